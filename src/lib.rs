@@ -1,0 +1,18 @@
+//! logferry lands each log line once in a warehouse and in Elasticsearch.
+//!
+//! Data flows `source` → `transform` → `warehouse`, `hive` and `elasticsearch`; `pipeline` drives it.
+
+pub mod config;
+pub mod crash;
+pub mod elasticsearch;
+pub mod error;
+pub mod hive;
+pub mod position;
+pub mod record;
+pub mod retry;
+pub mod row;
+pub mod runtime;
+pub mod source;
+pub mod template;
+pub mod transform;
+pub mod warehouse;

@@ -1,0 +1,5 @@
+//! Segments: their names, their contents, and publishing them whole.
+
+pub mod format;
+pub mod layout;
+pub mod store;

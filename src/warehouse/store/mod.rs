@@ -1,0 +1,45 @@
+//! The seam between the warehouse and the filesystem or object store that holds it.
+//!
+//! Paths are relative to the store's URL and `/`-separated; `""` is the root. Calls block, and each
+//! has a deadline. An error means that the outcome is unknown.
+
+use std::io::Read;
+
+use anyhow::Result;
+use bytes::Bytes;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub name: String,
+    pub is_folder: bool,
+    pub length: u64,
+}
+
+pub trait Store: Send + Sync {
+    /// The absolute URL of `path`, as Hive and people should see it. It holds no secret.
+    fn url(&self, path: &str) -> String;
+
+    /// The entries of `folder` whose names `keep` accepts. A missing folder is empty.
+    fn list(&self, folder: &str, keep: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>>;
+
+    /// Ends every unfinished upload of `owner` in `folder`, so that none can land later, then lists
+    /// as [`Self::list`] does. The caller holds `owner`'s lock and has no upload of its own there.
+    fn fence(&self, folder: &str, owner: &str, keep: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>>;
+
+    /// Makes `folder` and its parents, and starts a hidden file in it, unique to this call.
+    fn create(&self, folder: &str, owner: &str) -> Result<Box<dyn Upload>>;
+
+    /// `None` if there is no such file.
+    fn read(&self, path: &str) -> Result<Option<Box<dyn Read + Send>>>;
+
+    /// Deletes a file or an empty folder. A missing one is no error.
+    fn delete(&self, path: &str) -> Result<()>;
+}
+
+/// A file that readers cannot see yet. Dropping it gives it up; what that leaves, `fence` removes.
+pub trait Upload: Send {
+    fn write(&mut self, bytes: Bytes) -> Result<()>;
+
+    /// Syncs, tests the length, and renames to `name` in the same folder, replacing what is there.
+    fn publish(self: Box<Self>, name: &str) -> Result<()>;
+}

@@ -1,0 +1,3 @@
+//! Tests through the public interfaces. Those in `servers` need `tests/run`; the rest need nothing.
+
+mod servers;

@@ -1,0 +1,1 @@
+//! Tests on real servers. Each is `#[ignore]`d, so that plain `cargo test` needs none.
