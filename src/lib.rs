@@ -7,6 +7,7 @@ pub mod crash;
 pub mod elasticsearch;
 pub mod error;
 pub mod hive;
+pub mod json;
 pub mod position;
 pub mod record;
 pub mod retry;

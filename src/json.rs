@@ -1,0 +1,170 @@
+//! Appends JSON values to a buffer. No text can end its string or its line early.
+
+use std::io::Write;
+
+use crate::row::{Cell, FieldId, Moment, Row, Value};
+
+/// Appends one field of `row` as a JSON value: `null`, a string, a number, a boolean or an RFC 3339 time.
+#[inline]
+pub fn push_field(out: &mut Vec<u8>, row: &Row, field: FieldId) {
+    match &row.cells[field] {
+        Cell::Text(at) if row.plain => {
+            push_quoted(out, &row.text.as_bytes()[at.start as usize..at.end as usize]);
+        }
+        _ => push_value(out, row.get(field)),
+    }
+}
+
+#[inline]
+pub fn push_value(out: &mut Vec<u8>, value: Value) {
+    match value {
+        Value::Null => out.extend_from_slice(b"null"),
+        Value::Text(text) => push_string(out, text),
+        Value::Int(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+        // Writing to a `Vec` cannot fail.
+        Value::Float(number) => _ = serde_json::to_writer(out, &number),
+        Value::Bool(truth) => out.extend_from_slice(if truth { b"true" } else { b"false" }),
+        Value::Time(moment) => push_rfc3339(out, moment),
+    }
+}
+
+/// Appends `text`, quoted and escaped.
+#[inline]
+pub fn push_string(out: &mut Vec<u8>, text: &str) {
+    let mut rest = text.as_bytes();
+    out.reserve(rest.len() + 2);
+    out.push(b'"');
+    while let Some(at) = find_special(rest) {
+        out.extend_from_slice(&rest[..at]);
+        push_escape(out, rest[at]);
+        rest = &rest[at + 1..];
+    }
+    out.extend_from_slice(rest);
+    out.push(b'"');
+}
+
+/// Appends the quoted time with its offset, as in `"2026-03-14T18:05:00+08:00"` or `"2026-03-14T10:05:00.250Z"`.
+#[inline]
+pub fn push_rfc3339(out: &mut Vec<u8>, moment: &Moment) {
+    if moment.offset_seconds % 60 != 0 {
+        // RFC 3339 cannot spell the offsets of local mean time, so such an instant is given in UTC.
+        let _ = write!(out, "\"{}\"", moment.instant);
+        return;
+    }
+    let mut text = [b'"'; 20];
+    text[1..].copy_from_slice(&moment.text);
+    text[11] = b'T';
+    out.extend_from_slice(&text);
+    push_fraction(out, moment.local.subsec_nanosecond());
+    if moment.offset_seconds == 0 {
+        return out.extend_from_slice(b"Z\"");
+    }
+    let sign = if moment.offset_seconds < 0 { b'-' } else { b'+' };
+    let minutes = moment.offset_seconds.unsigned_abs() / 60;
+    let digit = |value: u32| b'0' + (value % 10) as u8;
+    let (hour, minute) = (minutes / 60, minutes % 60);
+    out.extend_from_slice(&[
+        sign,
+        digit(hour / 10),
+        digit(hour),
+        b':',
+        digit(minute / 10),
+        digit(minute),
+        b'"',
+    ]);
+}
+
+/// Appends a point and three, six or nine digits, or nothing for a whole second.
+#[inline]
+pub fn push_fraction(out: &mut Vec<u8>, nanosecond: i32) {
+    if nanosecond == 0 {
+        return;
+    }
+    let digits = match nanosecond {
+        _ if nanosecond % 1_000_000 == 0 => 3,
+        _ if nanosecond % 1_000 == 0 => 6,
+        _ => 9,
+    };
+    out.push(b'.');
+    // The leading 1 keeps the fraction's leading zeros.
+    out.extend_from_slice(&itoa::Buffer::new().format(1_000_000_000 + nanosecond).as_bytes()[1..=digits]);
+}
+
+#[inline]
+fn push_quoted(out: &mut Vec<u8>, text: &[u8]) {
+    out.reserve(text.len() + 2);
+    out.push(b'"');
+    out.extend_from_slice(text);
+    out.push(b'"');
+}
+
+fn push_escape(out: &mut Vec<u8>, byte: u8) {
+    let hex = |nibble: u8| b"0123456789abcdef"[usize::from(nibble & 15)];
+    match byte {
+        b'"' | b'\\' => out.extend_from_slice(&[b'\\', byte]),
+        b'\n' => out.extend_from_slice(b"\\n"),
+        b'\r' => out.extend_from_slice(b"\\r"),
+        b'\t' => out.extend_from_slice(b"\\t"),
+        _ => out.extend_from_slice(&[b'\\', b'u', b'0', b'0', hex(byte >> 4), hex(byte)]),
+    }
+}
+
+/// Where the first control character, quote or backslash is. Looks at eight bytes at a time.
+#[inline]
+fn find_special(text: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    // A borrow can flag a byte wrongly only above one that is flagged rightly.
+    let first_in = |word: &[u8; 8]| {
+        let word = u64::from_le_bytes(*word);
+        let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit));
+        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+        let flags = (below(word, b' ') | equal(b'"') | equal(b'\\')) & !word & (ONES << 7);
+        (flags != 0).then(|| flags.trailing_zeros() as usize / 8)
+    };
+    let Some(last) = text.last_chunk() else {
+        return text.iter().position(|byte| matches!(byte, ..b' ' | b'"' | b'\\'));
+    };
+    for (index, word) in text.as_chunks().0.iter().enumerate() {
+        if let Some(at) = first_in(word) {
+            return Some(index * 8 + at);
+        }
+    }
+    first_in(last).map(|at| text.len() - 8 + at)
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::tz::TimeZone;
+
+    use super::*;
+
+    #[test]
+    fn any_text_reads_back_and_stays_on_one_line() {
+        let alphabet: Vec<char> = "ab !#[]\"\\\n\r\t\0\x1f\x7f\u{80}\u{a2}é中\u{2028}😀".chars().collect();
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let letters = random.usize(1..=alphabet.len());
+            let text: String = (0..random.usize(..40)).map(|_| alphabet[random.usize(..letters)]).collect();
+            let mut out = Vec::new();
+            push_string(&mut out, &text);
+            assert_eq!(serde_json::from_slice::<String>(&out).unwrap(), text);
+            assert!(out.iter().all(|byte| *byte >= b' '), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn times_carry_their_offset_and_fraction() {
+        for (instant, zone, expected) in [
+            ("2026-03-14T10:05:00Z", "UTC", "2026-03-14T10:05:00Z"),
+            ("2026-03-14T10:05:00.025Z", "Asia/Shanghai", "2026-03-14T18:05:00.025+08:00"),
+            ("2026-01-14T10:05:00.00025Z", "America/St_Johns", "2026-01-14T06:35:00.000250-03:30"),
+            ("1969-12-31T23:59:59.000000001Z", "UTC", "1969-12-31T23:59:59.000000001Z"),
+            ("1890-01-01T00:00:00Z", "Asia/Shanghai", "1890-01-01T00:00:00Z"),
+        ] {
+            let moment = Moment::new(instant.parse().unwrap(), &TimeZone::get(zone).unwrap()).unwrap();
+            let mut out = Vec::new();
+            push_rfc3339(&mut out, &moment);
+            assert_eq!(String::from_utf8(out).unwrap(), format!("\"{expected}\""));
+        }
+    }
+}
