@@ -1,1 +1,3 @@
 //! Tests on real servers. Each is `#[ignore]`d, so that plain `cargo test` needs none.
+
+pub mod cluster;

@@ -1,0 +1,99 @@
+//! The servers that `tests/cluster up` starts. Every function panics when its server is missing, so a
+//! test never passes for want of one. All tests share these servers: name things with [`unique`].
+
+#![allow(dead_code, reason = "a toolbox: which parts are used changes with the tests")]
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::process::Command;
+use std::time::Duration;
+
+use serde_json::Value;
+
+/// `hdfs://127.0.0.1:18020`, or `$LOGFERRY_TEST_HDFS`.
+pub fn hdfs_url() -> String {
+    listening("LOGFERRY_TEST_HDFS", "hdfs://127.0.0.1:18020")
+}
+
+/// `thrift://127.0.0.1:19083`, or `$LOGFERRY_TEST_METASTORE`.
+pub fn metastore_uri() -> String {
+    listening("LOGFERRY_TEST_METASTORE", "thrift://127.0.0.1:19083")
+}
+
+/// `http://127.0.0.1:19200`, or `$LOGFERRY_TEST_SEARCH`.
+pub fn search_url() -> String {
+    listening("LOGFERRY_TEST_SEARCH", "http://127.0.0.1:19200")
+}
+
+/// A name that no other test or run uses, fit for a folder, a database, a table and an index.
+pub fn unique(prefix: &str) -> String {
+    format!("{prefix}_{:012x}", fastrand::u64(..1 << 48))
+}
+
+/// The rows that Spark SQL gives for `statements`, which `;` separates. A null is `NULL`.
+pub fn sql(statements: &str) -> Vec<Vec<String>> {
+    metastore_uri();
+    let output = String::from_utf8(cluster(&["sql", statements])).unwrap();
+    output.lines().map(|row| row.split('\t').map(String::from).collect()).collect()
+}
+
+/// What Hadoop's own `hdfs dfs ARGS` prints.
+pub fn hdfs(args: &[&str]) -> String {
+    String::from_utf8(hdfs_bytes(args)).unwrap()
+}
+
+/// [`hdfs`] for output that is not text.
+pub fn hdfs_bytes(args: &[&str]) -> Vec<u8> {
+    cluster(&[&["hdfs", "-fs", &hdfs_url()], args].concat())
+}
+
+/// The JSON reply of the search node to a request that must succeed. `body` is JSON, or empty.
+pub fn search(method: &str, path: &str, body: &str) -> Value {
+    let (status, reply) = http(method, &format!("{}{path}", search_url()), body);
+    assert!(status < 300, "{method} {path} gave {status}: {reply}");
+    serde_json::from_str(&reply).unwrap()
+}
+
+/// How many documents the indices that match `pattern` hold now; 0 if there are none.
+pub fn count_documents(pattern: &str) -> u64 {
+    search("POST", &format!("/{pattern}/_refresh?ignore_unavailable=true"), "");
+    search("GET", &format!("/{pattern}/_count?ignore_unavailable=true"), "")["count"].as_u64().unwrap()
+}
+
+/// The status and body of one plain HTTP request.
+pub fn http(method: &str, url: &str, body: &str) -> (u16, String) {
+    let (address, path) = split_url(url);
+    let mut stream = TcpStream::connect(address).unwrap_or_else(|error| panic!("{url}: {error}"));
+    stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
+    // HTTP/1.0, so that the reply is never chunked and ends with the connection.
+    let request = format!(
+        "{method} /{path} HTTP/1.0\r\nHost: {address}\r\nContent-Type: application/json\r\n\
+         Content-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    stream.write_all(request.as_bytes()).unwrap();
+    let mut reply = String::new();
+    stream.read_to_string(&mut reply).unwrap();
+    let (head, body) = reply.split_once("\r\n\r\n").expect("an HTTP reply");
+    (head.split(' ').nth(1).unwrap().parse().unwrap(), body.to_owned())
+}
+
+fn split_url(url: &str) -> (&str, &str) {
+    let (_, rest) = url.split_once("://").expect("a URL");
+    rest.split_once('/').unwrap_or((rest, ""))
+}
+
+fn listening(variable: &str, default: &str) -> String {
+    let url = std::env::var(variable).unwrap_or_else(|_| default.to_owned());
+    if let Err(error) = TcpStream::connect(split_url(&url).0) {
+        panic!("no server at {url} ({error}): use tests/run, or start it with tests/cluster up");
+    }
+    url
+}
+
+fn cluster(args: &[&str]) -> Vec<u8> {
+    let output =
+        Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster")).args(args).output().unwrap();
+    assert!(output.status.success(), "tests/cluster {args:?}: {}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
+}
