@@ -1,0 +1,3 @@
+//! What the HDFS and Hive clients share.
+
+pub mod site;
