@@ -1,0 +1,133 @@
+//! Documents laid out as the body of a bulk request, so that any run of them is sent with no copy.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+/// What a document does to one that already has its id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum OnConflict {
+    Keep,
+    /// The one there is the same record, perhaps cut shorter.
+    Complete,
+    /// The one there is an earlier row.
+    Supersede,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    /// In `body`: the action line begins at the previous entry's `end`, and the document at `document`.
+    document: usize,
+    end: usize,
+    /// In `ids`.
+    id_end: usize,
+    /// In `indices`.
+    index: u32,
+    on_conflict: OnConflict,
+}
+
+#[derive(Default)]
+pub struct Batch {
+    /// Shared with the requests in flight. One that timed out may hold it a little longer.
+    body: Arc<Vec<u8>>,
+    entries: Vec<Entry>,
+    ids: Vec<u8>,
+    /// One for each run of documents with the same index.
+    indices: Vec<Arc<str>>,
+}
+
+struct SharedBody(Arc<Vec<u8>>);
+
+impl AsRef<[u8]> for SharedBody {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Batch {
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.body.len()
+    }
+
+    pub fn clear(&mut self) {
+        // A giant line must not keep its memory for good.
+        let is_oversized = self.body.len() > super::throttle::LARGEST_BATCH * 3 / 2;
+        match Arc::get_mut(&mut self.body) {
+            Some(body) if !is_oversized => body.clear(),
+            _ => self.body = Arc::default(),
+        }
+        self.entries.clear();
+        self.ids.clear();
+        self.indices.clear();
+    }
+
+    #[expect(clippy::should_implement_trait, reason = "a search index, not a subscript")]
+    pub fn index(&self, at: usize) -> &Arc<str> {
+        &self.indices[self.entries[at].index as usize]
+    }
+
+    pub fn id(&self, at: usize) -> &str {
+        let start = at.checked_sub(1).map_or(0, |before| self.entries[before].id_end);
+        str::from_utf8(&self.ids[start..self.entries[at].id_end]).expect("ids are pushed as whole strings")
+    }
+
+    /// The JSON source, with no line ending.
+    pub fn document(&self, at: usize) -> &[u8] {
+        &self.body[self.entries[at].document..self.entries[at].end - 1]
+    }
+
+    /// `write` appends the action line and the document's line, and returns where the latter begins.
+    #[inline]
+    pub(super) fn push(
+        &mut self,
+        index: &Arc<str>,
+        id: &[u8],
+        on_conflict: OnConflict,
+        write: impl FnOnce(&mut Vec<u8>) -> usize,
+    ) {
+        if !self.indices.last().is_some_and(|last| Arc::ptr_eq(last, index)) {
+            self.indices.push(index.clone());
+        }
+        self.ids.extend_from_slice(id);
+        let body = Arc::make_mut(&mut self.body);
+        let document = write(body);
+        let index = (self.indices.len() - 1) as u32;
+        self.entries.push(Entry { document, end: body.len(), id_end: self.ids.len(), index, on_conflict });
+    }
+
+    /// Every index of the batch, some perhaps more than once.
+    pub(super) fn indices(&self) -> &[Arc<str>] {
+        &self.indices
+    }
+
+    pub(super) fn on_conflict(&self, at: usize) -> OnConflict {
+        self.entries[at].on_conflict
+    }
+
+    /// What the document adds to a request.
+    pub(super) fn size(&self, at: usize) -> usize {
+        self.entries[at].end - self.start(at)
+    }
+
+    /// The bulk body for `chosen`, which rises and is not empty. Only a choice with gaps is copied.
+    pub(super) fn request(&self, chosen: &[usize]) -> Bytes {
+        let span = |run: &[usize]| self.start(run[0])..self.entries[run[run.len() - 1]].end;
+        if chosen[chosen.len() - 1] - chosen[0] < chosen.len() {
+            return Bytes::from_owner(SharedBody(self.body.clone())).slice(span(chosen));
+        }
+        let runs: Vec<_> = chosen.chunk_by(|a, b| a + 1 == *b).map(|run| &self.body[span(run)]).collect();
+        runs.concat().into()
+    }
+
+    fn start(&self, at: usize) -> usize {
+        at.checked_sub(1).map_or(0, |before| self.entries[before].end)
+    }
+}
