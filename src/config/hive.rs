@@ -1,1 +1,50 @@
-//! Settings.
+//! The `[pipeline.hive]` table.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, de};
+
+use super::units::Interval;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HiveSettings {
+    /// `thrift://HOST:PORT`: one, a comma list or an array.
+    #[serde(default, deserialize_with = "uris")]
+    pub metastore: Vec<String>,
+    /// `DATABASE.TABLE`, or a table of the database `default`.
+    pub table: String,
+    /// How long one metastore may take over one call.
+    #[serde(default = "default_timeout")]
+    pub timeout: Interval,
+    /// Whether the table gains the columns that it lacks. Default: only if logferry made it.
+    pub add_columns: Option<bool>,
+    /// Whom the metastore acts as, without Kerberos. Default: `HADOOP_USER_NAME`, else the process's user.
+    pub user: Option<String>,
+}
+
+fn default_timeout() -> Interval {
+    Interval(Duration::from_secs(20))
+}
+
+fn uris<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    let items = match toml::Value::deserialize(input)? {
+        toml::Value::Array(items) => items,
+        one => vec![one],
+    };
+    let mut uris = Vec::new();
+    for item in &items {
+        let list = item
+            .as_str()
+            .ok_or_else(|| de::Error::custom(format!("{item} is not a URI such as \"thrift://hms:9083\"")))?;
+        uris.extend(split_uris(list));
+    }
+    if uris.is_empty() {
+        return Err(de::Error::custom("give at least one URI such as \"thrift://hms:9083\""));
+    }
+    Ok(uris)
+}
+
+pub(crate) fn split_uris(list: &str) -> impl Iterator<Item = String> {
+    list.split(',').map(str::trim).filter(|uri| !uri.is_empty()).map(str::to_owned)
+}

@@ -1,8 +1,30 @@
 //! The Hive metastore: the table, its layout and its partitions.
 
+mod calls;
+mod client;
+mod connection;
+mod definition;
+mod endpoint;
+mod location;
+mod objects;
+mod reconcile;
+mod session;
+mod thrift;
+
 use anyhow::Result;
 
-use crate::warehouse::layout::Layout;
+pub use self::client::Client;
+pub use self::definition::ddl;
+use crate::warehouse::layout::{Column, Layout};
+
+/// A table as its files are read back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ExistingTable {
+    /// `partition_keys` are in the table's order.
+    pub layout: Layout,
+    pub location: String,
+    pub partition_columns: Vec<Column>,
+}
 
 /// One partition folder, with its unescaped values in the order of `Layout::partition_keys`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,9 +40,13 @@ pub trait Metastore: Send + Sync {
     fn describe(&self, wanted: &Layout, location: &str) -> Result<Option<Layout>>;
 
     /// As [`Self::describe`], after creating the database and the table, or adding new columns to it.
+    ///
+    /// Make the folder at `location` first. A metastore that makes a table's or a database's folder
+    /// itself, and then loses a race to create it, deletes that folder with all that others put there.
     fn ensure_table(&self, wanted: &Layout, location: &str) -> Result<Layout>;
 
     /// Makes the files now in the partition's folder count in queries. Follows `ensure_table`.
+    /// A table with no partition keys has one partition, with no values.
     fn register(&self, partition: &Partition) -> Result<()>;
 
     /// Follows `describe` or `ensure_table`.

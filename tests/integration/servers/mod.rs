@@ -1,3 +1,4 @@
 //! Tests on real servers. Each is `#[ignore]`d, so that plain `cargo test` needs none.
 
 pub mod cluster;
+mod hive;

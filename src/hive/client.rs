@@ -1,0 +1,268 @@
+//! Keeps one table, and its partitions, in step with the files that logferry writes.
+//!
+//! Every step looks before it acts and may be repeated, so any number of agents can race through it
+//! and a crash leaves nothing half done.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+
+use super::calls::{Calls, Declined};
+use super::endpoint::Endpoint;
+use super::location::same_folder;
+use super::objects::{Registration, Table, TableName};
+use super::reconcile::{self, Fit};
+use super::thrift::Properties;
+use super::{ExistingTable, Metastore, Partition, definition};
+use crate::config::hive::HiveSettings;
+use crate::config::problem::Problems;
+use crate::error::Refusal;
+use crate::retry::Backoff;
+use crate::warehouse::layout::Layout;
+
+const RACE_ROUNDS: usize = 6;
+const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
+
+pub struct Client {
+    calls: Calls,
+    table_name: String,
+    add_columns: Option<bool>,
+    known: Mutex<Option<Arc<Known>>>,
+}
+
+/// The table as it was last seen, and the layout that files are written in.
+struct Known {
+    table: Table,
+    layout: Layout,
+    location: String,
+}
+
+impl Client {
+    /// Checks the settings. The first call connects.
+    pub fn new(settings: &HiveSettings, problems: &mut Problems) -> Option<Self> {
+        let name = problems.check("hive.table", TableName::parse(&settings.table));
+        let (endpoint, name) = Endpoint::new(settings, problems).zip(name)?;
+        Some(Self {
+            table_name: name.to_string(),
+            calls: Calls::new(endpoint, name),
+            add_columns: settings.add_columns,
+            known: Mutex::default(),
+        })
+    }
+
+    /// `database.table`, in lower case.
+    pub fn table_name(&self) -> &str {
+        &self.table_name
+    }
+
+    /// The table as it is, for reading its files. A missing or unreadable one is a `Refusal`.
+    pub fn read_table(&self) -> Result<ExistingTable> {
+        let table = self.look_up()?.ok_or_else(|| "does not exist".to_owned());
+        self.or_refuse(table.and_then(|table| reconcile::read(&table)))
+    }
+
+    fn look_up(&self) -> Result<Option<Table>> {
+        self.calls.get_table().with_context(|| format!("cannot look up table {}", self.table_name))
+    }
+
+    fn or_refuse<T>(&self, outcome: Result<T, String>) -> Result<T> {
+        outcome.map_err(|reason| Refusal(format!("table {} {reason}", self.table_name)).into())
+    }
+
+    fn known(&self) -> Result<Arc<Known>> {
+        self.known.lock().clone().with_context(|| format!("table {} has not been found yet", self.table_name))
+    }
+
+    fn remember(&self, table: Table, fit: Fit, location: &str) -> Layout {
+        let known = Known { table, layout: fit.layout.clone(), location: location.to_owned() };
+        let before = self.known.lock().replace(Arc::new(known));
+        if !fit.left_out.is_empty() && before.is_none_or(|before| before.layout != fit.layout) {
+            tracing::warn!(
+                table = self.table_name,
+                fields = reconcile::names(&fit.left_out),
+                "the table has no column for these fields, so its files leave them out; \
+                 set `hive.add_columns = true` to add them, or list the others in `warehouse.columns`"
+            );
+        }
+        fit.layout
+    }
+
+    fn create(&self, layout: &Layout, location: &str) -> Result<()> {
+        self.or_refuse(reconcile::check_names(layout))?;
+        let table = definition::new_table(self.calls.name(), self.calls.user(), layout, location);
+        let create = || {
+            self.calls.ensure_database()?;
+            crate::crash::point("hive.database_created");
+            self.calls.create_table(table)
+        };
+        if create().with_context(|| format!("cannot create table {}", self.table_name))? {
+            tracing::info!(table = self.table_name, location, "created the table");
+        }
+        crate::crash::point("hive.table_created");
+        Ok(())
+    }
+
+    fn ensure_once(&self, wanted: &Layout, location: &str) -> Result<Option<Layout>> {
+        let Some(table) = self.look_up()? else { return self.create(wanted, location).map(|()| None) };
+        let fit = self.or_refuse(reconcile::fit(&table, wanted, location, self.add_columns))?;
+        if fit.added.is_empty() {
+            return Ok(Some(self.remember(table, fit, location)));
+        }
+        let (storage, columns) = (table.storage().appending(&fit.added), reconcile::names(&fit.added));
+        self.calls
+            .alter_table(table.with_storage(storage))
+            .with_context(|| format!("cannot add the columns ({columns}) to table {}", self.table_name))?;
+        tracing::info!(table = self.table_name, columns, "added columns to the table");
+        crate::crash::point("hive.columns_added");
+        Ok(None)
+    }
+
+    /// The table as it is now, if it still takes our files. One that was dropped is made again.
+    fn refresh(&self, known: &Known) -> Result<Option<Table>> {
+        let Some(table) = self.look_up()? else {
+            return self.create(&known.layout, &known.location).map(|()| None);
+        };
+        self.or_refuse(reconcile::fit(&table, &known.layout, &known.location, Some(false)))?;
+        let known =
+            Known { table: table.clone(), layout: known.layout.clone(), location: known.location.clone() };
+        *self.known.lock() = Some(Arc::new(known));
+        Ok(Some(table))
+    }
+
+    /// The partition's values in the order of the table's keys.
+    fn values(&self, table: &Table, layout: &Layout, partition: &Partition) -> Result<Vec<String>> {
+        let order = self.or_refuse(reconcile::key_order(&table.keys(), &layout.partition_keys))?;
+        anyhow::ensure!(order.len() == partition.values.len(), "it needs {} values", order.len());
+        let values = order.into_iter().map(|place| partition.values[place].as_str());
+        Ok(values.map(|value| if value.is_empty() { DEFAULT_PARTITION } else { value }.to_owned()).collect())
+    }
+
+    fn register_once(&self, partition: &Partition) -> Result<Option<()>> {
+        let known = self.known()?;
+        if known.layout.partition_keys.is_empty() {
+            let Some(table) = self.refresh(&known)? else { return Ok(None) };
+            let properties = table.properties();
+            if has_row_counts(&properties) {
+                self.calls.alter_table(table.with_properties(&without_statistics(properties)))?;
+            }
+            return Ok(Some(()));
+        }
+        if let Some(found) =
+            self.calls.get_partition(&self.values(&known.table, &known.layout, partition)?)?
+        {
+            return self.bring_up_to_date(found, &known.table, partition).map(Some);
+        }
+        let Some(table) = self.refresh(&known)? else { return Ok(None) };
+        let values = self.values(&table, &known.layout, partition)?;
+        let new = Registration::new(self.calls.name(), &values, table.storage().at(&partition.location));
+        crate::crash::point("hive.before_partition");
+        let is_added = self.calls.add_partition(new)?;
+        crate::crash::point("hive.partition_added");
+        Ok(is_added.then_some(()))
+    }
+
+    /// A partition keeps the columns that it was added with, and Hive answers `count(*)` from its statistics.
+    fn bring_up_to_date(&self, found: Registration, table: &Table, partition: &Partition) -> Result<()> {
+        self.or_refuse(check_partition(&found, table, partition))?;
+        let (storage, properties) = (found.storage(), found.properties());
+        let columns = table.storage().columns();
+        let lacking = columns.get(storage.columns().len()..).unwrap_or_default();
+        if lacking.is_empty() && !has_row_counts(&properties) {
+            return Ok(());
+        }
+        self.calls.alter_partition(found.with(storage.appending(lacking), &without_statistics(properties)))
+    }
+}
+
+impl Metastore for Client {
+    fn describe(&self, wanted: &Layout, location: &str) -> Result<Option<Layout>> {
+        let Some(table) = self.look_up()? else {
+            return self.or_refuse(reconcile::check_names(wanted)).map(|()| None);
+        };
+        let fit = self.or_refuse(reconcile::fit(&table, wanted, location, self.add_columns))?;
+        Ok(Some(self.remember(table, fit, location)))
+    }
+
+    fn ensure_table(&self, wanted: &Layout, location: &str) -> Result<Layout> {
+        settle(|| self.ensure_once(wanted, location))
+    }
+
+    fn register(&self, partition: &Partition) -> Result<()> {
+        settle(|| self.register_once(partition))
+            .with_context(|| format!("cannot register {:?} in {}", partition.location, self.table_name))
+    }
+
+    fn is_registered(&self, partition: &Partition) -> Result<bool> {
+        // `describe` found no table.
+        let Ok(known) = self.known() else { return Ok(false) };
+        if known.layout.partition_keys.is_empty() {
+            return Ok(self
+                .look_up()?
+                .is_some_and(|table| same_folder(&table.storage().location(), &known.location)));
+        }
+        let found = self
+            .values(&known.table, &known.layout, partition)
+            .and_then(|values| self.calls.get_partition(&values))
+            .with_context(|| format!("cannot look up {:?} in {}", partition.location, self.table_name))?;
+        Ok(found.is_some_and(|found| check_partition(&found, &known.table, partition).is_ok()))
+    }
+}
+
+/// Repeats `step` until it finds nothing left to do. The loser of a race is not always told that the
+/// object exists: it may get any error of the metastore's database, so those earn another look too.
+fn settle<T>(mut step: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+    let mut backoff = Backoff::default();
+    for _ in 1..RACE_ROUNDS {
+        match step() {
+            Ok(Some(done)) => return Ok(done),
+            Ok(None) => {}
+            Err(error) if error.is::<Declined>() => std::thread::sleep(backoff.next_delay()),
+            Err(error) => return Err(error),
+        }
+    }
+    step()?.context("the metastore accepts each change and then does not show it")
+}
+
+/// Whether queries of a registered partition read the files in our folder, as they are written.
+fn check_partition(found: &Registration, table: &Table, partition: &Partition) -> Result<(), String> {
+    let (storage, properties) = (found.storage(), table.properties());
+    if !same_folder(&storage.location(), &partition.location) {
+        return Err(format!(
+            "has that partition at {:?}, so queries would miss these rows; \
+             move its files here and run ALTER TABLE … PARTITION … SET LOCATION",
+            storage.location()
+        ));
+    }
+    if reconcile::file_format(&storage, &properties) != reconcile::file_format(&table.storage(), &properties)
+    {
+        return Err(
+            "has that partition in another format than its own, so queries would misread these rows; \
+                    rewrite the partition in the table's format"
+                .to_owned(),
+        );
+    }
+    Ok(())
+}
+
+/// Old metastores write `false` and `-1` for statistics that they do not have.
+fn has_row_counts(properties: &Properties) -> bool {
+    properties.iter().any(|(key, value)| match key.as_str() {
+        "COLUMN_STATS_ACCURATE" => value.contains("true"),
+        "numRows" => value != "-1",
+        key => key.starts_with("spark.sql.statistics."),
+    })
+}
+
+fn without_statistics(mut properties: Properties) -> Properties {
+    const KEYS: [&str; 6] = [
+        "COLUMN_STATS_ACCURATE",
+        "STATS_GENERATED_VIA_STATS_TASK",
+        "numRows",
+        "rawDataSize",
+        "numFiles",
+        "totalSize",
+    ];
+    properties.retain(|key, _| !KEYS.contains(&key.as_str()) && !key.starts_with("spark.sql.statistics."));
+    properties
+}
