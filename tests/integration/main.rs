@@ -1,3 +1,4 @@
 //! Tests through the public interfaces. Those in `servers` need `tests/run`; the rest need nothing.
 
 mod servers;
+mod store;

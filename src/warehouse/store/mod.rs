@@ -3,10 +3,39 @@
 //! Paths are relative to the store's URL and `/`-separated; `""` is the root. Calls block, and each
 //! has a deadline. An error means that the outcome is unknown.
 
+mod hdfs;
+mod hidden;
+mod local;
+mod location;
+mod reader;
+
 use std::io::Read;
+use std::sync::Arc;
 
 use anyhow::Result;
 use bytes::Bytes;
+
+use self::location::{Location, Scheme};
+use crate::config::store::{HdfsSettings, ObjectSettings};
+use crate::error::Refusal;
+
+/// The store at `url`. Opening writes nothing and uses no network; every failure is a [`Refusal`].
+pub fn open(url: &str, hdfs: &HdfsSettings, _object: &ObjectSettings) -> Result<Arc<dyn Store>> {
+    let open = || -> Result<Arc<dyn Store>> {
+        let location = Location::parse(url)?;
+        Ok(match location.scheme {
+            Scheme::File => Arc::new(local::LocalStore::new(location)),
+            Scheme::Hdfs => Arc::new(hdfs::HdfsStore::open(location, hdfs)?),
+            Scheme::S3 | Scheme::Oss => anyhow::bail!("object stores are not supported"),
+        })
+    };
+    open().map_err(|error| Refusal(format!("{error:#}")).into())
+}
+
+/// Whether `url` is well formed and of a known scheme.
+pub fn check_url(url: &str) -> Result<(), String> {
+    Location::parse(url).map(drop).map_err(|error| format!("{error:#}"))
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
@@ -19,7 +48,8 @@ pub trait Store: Send + Sync {
     /// The absolute URL of `path`, as Hive and people should see it. It holds no secret.
     fn url(&self, path: &str) -> String;
 
-    /// The entries of `folder` whose names `keep` accepts. A missing folder is empty.
+    /// The entries of `folder` whose names `keep` accepts. A missing folder is empty,
+    /// and so is a file. Hidden files are entries too.
     fn list(&self, folder: &str, keep: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>>;
 
     /// Ends every unfinished upload of `owner` in `folder`, so that none can land later, then lists
@@ -29,7 +59,7 @@ pub trait Store: Send + Sync {
     /// Makes `folder` and its parents, and starts a hidden file in it, unique to this call.
     fn create(&self, folder: &str, owner: &str) -> Result<Box<dyn Upload>>;
 
-    /// `None` if there is no such file.
+    /// `None` if there is no such file, or if `path` is a folder.
     fn read(&self, path: &str) -> Result<Option<Box<dyn Read + Send>>>;
 
     /// Deletes a file or an empty folder. A missing one is no error.

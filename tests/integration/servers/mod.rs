@@ -2,3 +2,4 @@
 
 pub mod cluster;
 mod hive;
+mod store;

@@ -1,0 +1,3 @@
+//! The stores on real servers.
+
+mod hdfs;
