@@ -2,7 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::row::Kind;
+use crate::config::problem::{Problems, suggestion};
+use crate::config::warehouse::WarehouseSettings;
+use crate::row::{Field, FieldId, Kind, Schema};
+use crate::warehouse::partition::Partitioning;
+
+/// The metastore's limit on the name of a column or a partition key.
+const LONGEST_NAME: usize = 128;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
@@ -13,6 +19,80 @@ pub struct Layout {
     pub partition_keys: Vec<String>,
     /// Read only for `Format::Text`.
     pub text: TextRules,
+}
+
+impl Layout {
+    /// The layout that the configuration asks for. `None` after adding to `problems`.
+    pub fn wanted(
+        settings: &WarehouseSettings,
+        schema: &Schema,
+        default_columns: &[FieldId],
+        partitioning: &Partitioning,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let known_problems = problems.0.len();
+        let keys = partitioning.keys();
+        let is_key = |name: &str| keys.iter().any(|key| key.eq_ignore_ascii_case(name));
+        let column = |field: &Field| Column::new(&field.name, field.kind);
+        let mut report = |message: String| problems.add("warehouse.columns", message);
+        let columns: Vec<Column> = match (&settings.columns, settings.format) {
+            (names, Format::Raw) => {
+                if names.as_ref().is_some_and(|names| names != &["line"]) {
+                    report("`raw` copies the source bytes, so it takes no columns; use `text`".to_owned());
+                }
+                vec![Column::new("line", Kind::String)]
+            }
+            (Some(names), _) => {
+                let found = names.iter().map(|name| find_field(name, schema).map_err(&mut report));
+                found.flatten().map(column).collect()
+            }
+            (None, _) => {
+                let fields = default_columns.iter().map(|field| &schema.fields[*field]);
+                fields.filter(|field| !is_key(&field.name)).map(column).collect()
+            }
+        };
+        for (index, Column { name, .. }) in columns.iter().enumerate() {
+            if !is_hive_name(name) {
+                report(format!(
+                    "{name:?} cannot name a column, which takes up to {LONGEST_NAME} ASCII letters, digits \
+                     and `_`; rename the field, or list the columns without it"
+                ));
+            } else if is_key(name) {
+                report(format!(
+                    "`{name}` is a partition key, which Hive reads from the folder and refuses as a column; \
+                     leave it out, or give the folder another key"
+                ));
+            } else if columns[..index].iter().any(|earlier| earlier.name.eq_ignore_ascii_case(name)) {
+                report(format!("two columns are named `{name}` (Hive ignores letter case)"));
+            }
+        }
+        if problems.0.len() > known_problems {
+            return None;
+        }
+        if columns.is_empty() {
+            problems.add("warehouse.columns", "a table needs at least one column besides its partition keys");
+            return None;
+        }
+        Some(Self {
+            format: settings.format,
+            columns,
+            partition_keys: keys.to_vec(),
+            text: TextRules::default(),
+        })
+    }
+}
+
+fn find_field<'a>(name: &str, schema: &'a Schema) -> Result<&'a Field, String> {
+    schema.find(name).map(|field| &schema.fields[field]).ok_or_else(|| {
+        let known = schema.fields.iter().map(|field| field.name.as_str());
+        format!("no field is named `{name}`{}", suggestion(name, known))
+    })
+}
+
+/// Whether every version of the metastore takes `name` for a column or a partition key.
+pub fn is_hive_name(name: &str) -> bool {
+    (1..=LONGEST_NAME).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

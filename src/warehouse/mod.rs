@@ -2,4 +2,5 @@
 
 pub mod format;
 pub mod layout;
+pub mod partition;
 pub mod store;

@@ -1,0 +1,118 @@
+//! Compresses a stream as Hadoop's codecs read it: gzip members, Snappy blocks, or one zstd frame.
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use flate2::write::GzEncoder;
+use zstd::stream::raw::CParameter;
+
+use super::Sink;
+use super::jobs::Jobs;
+
+/// Level 1 gives files a third larger; level 6 saves a tenth for almost twice the CPU.
+pub const GZIP_LEVEL: u32 = 2;
+pub const ZSTD_LEVEL: i32 = 1;
+
+/// The input of one job. A file no larger than this starts no thread.
+const PIECE: usize = 1 << 20;
+/// A block must fit the reader's buffer of 256 KiB, compressed or not.
+const SNAPPY_BLOCK: usize = 128 << 10;
+/// Each of zstd's workers holds about 2 MiB, and four outrun the parser.
+const MOST_ZSTD_WORKERS: usize = 4;
+
+/// Compresses some input into bytes that may follow others of their kind in a file.
+type Compress = fn(&[Bytes]) -> Result<Vec<u8>>;
+
+/// A codec whose pieces are compressed apart.
+pub struct Piecewise {
+    compress: Compress,
+    jobs: Jobs<Vec<u8>>,
+    piece: Vec<Bytes>,
+    /// The bytes in `piece`: at most `PIECE`.
+    length: usize,
+}
+
+impl Piecewise {
+    pub fn new(compress: Compress, threads: usize) -> Self {
+        Self { compress, jobs: Jobs::new(threads), piece: Vec::new(), length: 0 }
+    }
+
+    pub fn push(&mut self, mut input: Bytes, sink: Sink) -> Result<()> {
+        while self.length + input.len() > PIECE {
+            self.piece.push(input.split_to(PIECE - self.length));
+            let (piece, compress) = (std::mem::take(&mut self.piece), self.compress);
+            self.length = 0;
+            self.jobs.start(PIECE, move || compress(&piece), &mut |output| emit(output, sink))?;
+        }
+        self.length += input.len();
+        self.piece.push(input);
+        Ok(())
+    }
+
+    pub fn finish(mut self, sink: Sink) -> Result<()> {
+        self.jobs.run_here(|| (self.compress)(&self.piece), &mut |output| emit(output, sink))
+    }
+}
+
+pub fn gzip_member(input: &[Bytes]) -> Result<Vec<u8>> {
+    let output = Vec::with_capacity(input.iter().map(Bytes::len).sum::<usize>() / 4);
+    let mut encoder = GzEncoder::new(output, flate2::Compression::new(GZIP_LEVEL));
+    input.iter().try_for_each(|bytes| encoder.write_all(bytes))?;
+    Ok(encoder.finish()?)
+}
+
+/// Each block is its length, its compressed length and raw Snappy. An empty one would end the file.
+pub fn snappy_blocks(input: &[Bytes]) -> Result<Vec<u8>> {
+    let mut encoder = snap::raw::Encoder::new();
+    let mut compressed = vec![0; snap::raw::max_compress_len(SNAPPY_BLOCK)];
+    let mut output = Vec::with_capacity(input.iter().map(Bytes::len).sum::<usize>() / 2);
+    for block in input.iter().flat_map(|bytes| bytes.chunks(SNAPPY_BLOCK)) {
+        let length = encoder.compress(block, &mut compressed)?;
+        output.extend((block.len() as u32).to_be_bytes());
+        output.extend((length as u32).to_be_bytes());
+        output.extend_from_slice(&compressed[..length]);
+    }
+    Ok(output)
+}
+
+/// One frame for the whole file, since Hadoop before 3.2.3 fails on a second.
+pub struct Zstd {
+    encoder: zstd::Encoder<'static, Vec<u8>>,
+    workers: u32,
+    /// The first input, kept until it shows whether the file is worth threads. `None` after that.
+    opening: Option<Vec<u8>>,
+}
+
+impl Zstd {
+    pub fn new(threads: usize) -> Result<Self> {
+        let mut encoder = zstd::Encoder::new(Vec::new(), ZSTD_LEVEL).context("cannot start zstd")?;
+        encoder.include_checksum(true)?;
+        let workers = threads.min(MOST_ZSTD_WORKERS) as u32;
+        Ok(Self { encoder, workers, opening: (workers > 1).then(Vec::new) })
+    }
+
+    pub fn push(&mut self, input: &[u8], sink: Sink) -> Result<()> {
+        if let Some(opening) = self.opening.as_mut().filter(|opening| opening.len() + input.len() <= PIECE) {
+            opening.extend_from_slice(input);
+            return Ok(());
+        }
+        if let Some(opening) = self.opening.take() {
+            self.encoder.multithread(self.workers)?;
+            self.encoder.set_parameter(CParameter::JobSize(PIECE as u32 / 2))?;
+            self.encoder.write_all(&opening)?;
+        }
+        self.encoder.write_all(input)?;
+        emit(std::mem::take(self.encoder.get_mut()), sink)
+    }
+
+    pub fn finish(mut self, sink: Sink) -> Result<()> {
+        self.encoder.write_all(&self.opening.unwrap_or_default())?;
+        emit(self.encoder.finish()?, sink)
+    }
+}
+
+/// A sink is never given an empty buffer.
+pub fn emit(output: Vec<u8>, sink: Sink) -> Result<()> {
+    if output.is_empty() { Ok(()) } else { sink(output.into()) }
+}

@@ -1,0 +1,79 @@
+//! Parquet files in the types and encodings that Hive 2 and later, and Spark, all read.
+//!
+//! Rows wait in the compact form of `rows`; `group` turns a few megabytes of them into columns.
+
+mod group;
+mod rows;
+mod schema;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use bytes::Bytes;
+use parquet::file::properties::WriterPropertiesPtr;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::ColumnDescPtr;
+
+use self::group::Chunk;
+pub use self::rows::Encoder;
+use super::Sink;
+use super::codec::emit;
+use super::jobs::Jobs;
+use crate::config::warehouse::Compression;
+use crate::warehouse::layout::Column;
+
+/// The most encoded rows in a row group, unless one push brings more.
+const ROW_GROUP: usize = 8 << 20;
+
+pub struct Writer {
+    file: SerializedFileWriter<Vec<u8>>,
+    jobs: Jobs<Vec<Chunk>>,
+    /// The rows of the next row group.
+    waiting: Vec<Bytes>,
+}
+
+impl Writer {
+    pub fn new(columns: &[Column], compression: Compression, threads: usize) -> Result<Self> {
+        let properties = Arc::new(schema::properties(columns, compression)?);
+        let file = SerializedFileWriter::new(Vec::new(), Arc::new(schema::message(columns)?), properties)?;
+        Ok(Self { file, jobs: Jobs::new(threads), waiting: Vec::new() })
+    }
+
+    pub fn push(&mut self, rows: Bytes, sink: Sink) -> Result<()> {
+        let waiting = self.waiting.iter().map(Bytes::len).sum::<usize>();
+        if waiting > 0 && waiting + rows.len() > ROW_GROUP {
+            let job = self.next_group();
+            self.jobs.start(waiting, job, &mut |chunks| append_group(&mut self.file, chunks, sink))?;
+        }
+        self.waiting.push(rows);
+        Ok(())
+    }
+
+    pub fn finish(mut self, sink: Sink) -> Result<()> {
+        let job = self.next_group();
+        self.jobs.run_here(job, &mut |chunks| append_group(&mut self.file, chunks, sink))?;
+        emit(self.file.into_inner()?, sink)
+    }
+
+    fn next_group(&mut self) -> impl FnOnce() -> Result<Vec<Chunk>> + Send + use<> {
+        let rows = std::mem::take(&mut self.waiting);
+        let columns: Vec<ColumnDescPtr> = self.file.schema_descr().columns().to_vec();
+        let properties: WriterPropertiesPtr = self.file.properties().clone();
+        move || group::encode(rows, &columns, &properties)
+    }
+}
+
+fn append_group(file: &mut SerializedFileWriter<Vec<u8>>, chunks: Vec<Chunk>, sink: Sink) -> Result<()> {
+    if chunks.iter().all(|chunk| chunk.summary.rows_written == 0) {
+        return Ok(());
+    }
+    file.inner_mut().reserve(chunks.iter().map(|chunk| chunk.pages.len()).sum());
+    let mut group = file.next_row_group()?;
+    for chunk in chunks {
+        group.append_column(&chunk.pages, chunk.summary)?;
+    }
+    group.close()?;
+    file.flush()?;
+    // The writer counts its offsets itself, so its buffer can be taken away.
+    emit(std::mem::take(file.inner_mut()), sink)
+}

@@ -1,0 +1,191 @@
+//! Hive's column types, and values converted to fit them. A conversion is exact or it fails,
+//! except that fractions round to a `float` or `decimal` column's precision, and times to days or seconds.
+
+use jiff::civil::Date;
+
+use crate::row::{Moment, Value};
+use crate::warehouse::layout::Column;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ColumnType {
+    String,
+    Binary,
+    Int {
+        bits: u8,
+    },
+    Float,
+    Double,
+    Boolean,
+    Timestamp,
+    Date,
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
+    /// An array, a map or a struct, which no field can fill.
+    Other,
+}
+
+/// A value of a column's own type.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Typed<'a> {
+    Null,
+    Text(&'a str),
+    Int(i64),
+    Float(f64),
+    Bool(bool),
+    Time(&'a Moment),
+    Date(Date),
+    /// In units of the column's last decimal place.
+    Decimal(i128),
+}
+
+impl ColumnType {
+    pub fn of(column: &Column) -> Self {
+        let spelling = column.hive_type.to_ascii_lowercase();
+        let mut words = spelling.split(['(', ',', ')']).map(str::trim);
+        match words.next().unwrap_or_default() {
+            "string" | "varchar" | "char" => Self::String,
+            "binary" => Self::Binary,
+            "tinyint" => Self::Int { bits: 8 },
+            "smallint" => Self::Int { bits: 16 },
+            "int" | "integer" => Self::Int { bits: 32 },
+            "bigint" => Self::Int { bits: 64 },
+            "float" => Self::Float,
+            "double" => Self::Double,
+            "boolean" => Self::Boolean,
+            "timestamp" => Self::Timestamp,
+            "date" => Self::Date,
+            "decimal" => {
+                let mut number = |default| words.next().and_then(|word| word.parse().ok()).unwrap_or(default);
+                match (number(10), number(0)) {
+                    (precision @ 1..=38, scale) if scale <= precision => Self::Decimal { precision, scale },
+                    _ => Self::Other,
+                }
+            }
+            _ => Self::Other,
+        }
+    }
+
+    /// `value` in this type, or null, which adds one to `altered`.
+    #[inline]
+    pub fn fit<'a>(self, value: Value<'a>, scratch: &'a mut String, altered: &mut u64) -> Typed<'a> {
+        match (self, value) {
+            (_, Value::Null) => Typed::Null,
+            (Self::String, Value::Text(text)) => Typed::Text(text),
+            (Self::Int { bits: 64 }, Value::Int(number)) => Typed::Int(number),
+            (Self::Timestamp, Value::Time(moment)) => Typed::Time(moment),
+            _ => self.convert(value, scratch).unwrap_or_else(|| {
+                *altered += 1;
+                Typed::Null
+            }),
+        }
+    }
+
+    pub fn convert<'a>(self, value: Value<'a>, scratch: &'a mut String) -> Option<Typed<'a>> {
+        match (self, value) {
+            (Self::String | Self::Binary, _) => Some(Typed::Text(as_text(value, scratch))),
+            (_, Value::Null | Value::Text("")) => Some(Typed::Null),
+            (Self::Int { bits }, _) => {
+                let fits = |number: &i64| matches!(number >> (bits - 1), 0 | -1);
+                as_int(value).filter(fits).map(Typed::Int)
+            }
+            (Self::Float, _) => {
+                as_float(value).filter(|number| (*number as f32).is_finite()).map(Typed::Float)
+            }
+            (Self::Double, _) => as_float(value).map(Typed::Float),
+            (Self::Boolean, _) => as_bool(as_text(value, scratch)).map(Typed::Bool),
+            (Self::Timestamp, Value::Time(moment)) => Some(Typed::Time(moment)),
+            (Self::Date, Value::Time(moment)) => Some(Typed::Date(moment.day())),
+            (Self::Date, Value::Text(text)) => {
+                text.parse().ok().filter(|day: &Date| day.year() > 0).map(Typed::Date)
+            }
+            (Self::Decimal { precision, scale }, _) => {
+                as_decimal(as_text(value, scratch), precision, scale).map(Typed::Decimal)
+            }
+            (Self::Timestamp | Self::Date | Self::Other, _) => None,
+        }
+    }
+}
+
+fn as_text<'a>(value: Value<'a>, scratch: &'a mut String) -> &'a str {
+    if let Value::Text(text) = value {
+        return text;
+    }
+    let mut bytes = std::mem::take(scratch).into_bytes();
+    bytes.clear();
+    push_plain(&mut bytes, value);
+    *scratch = String::from_utf8(bytes).unwrap_or_default();
+    scratch
+}
+
+/// Appends a value as Hive's text tables spell it, with no escapes. Null appends nothing.
+#[inline]
+pub fn push_plain(out: &mut Vec<u8>, value: Value) {
+    use std::io::Write;
+    match value {
+        Value::Null => {}
+        Value::Text(text) => out.extend_from_slice(text.as_bytes()),
+        Value::Int(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+        Value::Float(number) => _ = write!(out, "{number}"),
+        Value::Bool(truth) => out.extend_from_slice(if truth { b"true" } else { b"false" }),
+        Value::Time(moment) => {
+            out.extend_from_slice(&moment.text);
+            crate::json::push_fraction(out, moment.local.subsec_nanosecond());
+        }
+    }
+}
+
+fn as_int(value: Value) -> Option<i64> {
+    match value {
+        Value::Text(text) => text.parse().ok(),
+        Value::Int(number) => Some(number),
+        Value::Float(number) => {
+            (number.fract() == 0.0 && number.abs() < i64::MAX as f64).then_some(number as i64)
+        }
+        Value::Bool(truth) => Some(truth.into()),
+        Value::Time(moment) => Some(moment.instant.as_second()),
+        Value::Null => None,
+    }
+}
+
+fn as_float(value: Value) -> Option<f64> {
+    match value {
+        Value::Text(text) => text.parse().ok().filter(|number: &f64| number.is_finite()),
+        Value::Float(number) => Some(number),
+        _ => as_int(value).map(|number| number as f64),
+    }
+}
+
+fn as_bool(text: &str) -> Option<bool> {
+    let is = |word, digit| text.eq_ignore_ascii_case(word) || text == digit;
+    (is("true", "1") || is("false", "0")).then(|| is("true", "1"))
+}
+
+/// Rounds half away from zero, as Hive does.
+fn as_decimal(text: &str, precision: u8, scale: u8) -> Option<i128> {
+    let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let all_digits = || whole.bytes().chain(fraction.bytes());
+    if all_digits().next().is_none() || !all_digits().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    let mut padded = all_digits().chain(std::iter::repeat(b'0'));
+    let mut kept = padded.by_ref().take(whole.len() + usize::from(scale));
+    let units =
+        kept.try_fold(0_i128, |units, digit| units.checked_mul(10)?.checked_add((digit - b'0').into()))?;
+    let units = units.checked_add((padded.next() >= Some(b'5')).into())?;
+    (units < 10_i128.pow(precision.into())).then_some(if text.starts_with('-') { -units } else { units })
+}
+
+/// Prints `units` of the last of `scale` decimal places.
+pub fn decimal_text(units: i128, scale: u8) -> impl std::fmt::Display {
+    std::fmt::from_fn(move |out| {
+        let one = 10_u128.pow(scale.into());
+        write!(out, "{}{}", if units < 0 { "-" } else { "" }, units.unsigned_abs() / one)?;
+        if scale > 0 {
+            write!(out, ".{:01$}", units.unsigned_abs() % one, usize::from(scale))?;
+        }
+        Ok(())
+    })
+}
