@@ -1,1 +1,156 @@
-//! Transform.
+//! Bytes in, rows out. A row depends only on its record, its stream, the header in force and the
+//! configuration: never on the clock, the machine or how records were batched.
+
+mod compile;
+mod convert;
+mod decode;
+mod draft;
+mod fields;
+mod multiline;
+mod parse;
+mod rewrite;
+mod rows;
+#[cfg(test)]
+pub mod testing;
+mod time;
+
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+use regex::Regex;
+
+pub use self::rows::{Mode, Outcome, Rejected, Rows};
+use crate::record::{Framing, Stream};
+use crate::row::{FieldId, Moment, Schema};
+
+/// What the command line adds to the configuration.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Context<'a> {
+    /// `--set`, which adds to or overrides `fields`.
+    pub set: &'a [(String, String)],
+    /// Rows get [`Stream::date`] at 00:00 when the pipeline has no time of its own.
+    pub has_backfill_date: bool,
+}
+
+/// A pipeline's keys from `encoding` to `redact`, checked and compiled.
+pub struct Transform {
+    schema: Schema,
+    default_columns: Vec<FieldId>,
+    built_ins: fields::BuiltIns,
+    encoding: &'static encoding_rs::Encoding,
+    framing: Framing,
+    rewrite: rewrite::Rewrite,
+    /// Tried in order. Never empty.
+    formats: Vec<(parse::Parser, convert::Typing)>,
+    /// For a record that no format took: types the fields of its path and the constants.
+    unparsed: convert::Typing,
+    path_pattern: Option<Regex>,
+    /// A required field that `--set` lacks has no value.
+    constants: Vec<(FieldId, Option<String>)>,
+    clocks: time::Clocks,
+    has_backfill_date: bool,
+    time_fingerprint: String,
+    content_changing_keys: Vec<&'static str>,
+}
+
+impl Transform {
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The parsed fields in order, then the results of `lookup` and `route`.
+    pub fn default_columns(&self) -> Vec<FieldId> {
+        self.default_columns.clone()
+    }
+
+    pub fn zone(&self) -> &TimeZone {
+        &self.clocks.zone
+    }
+
+    /// Whether rows get their time from the line, the path or a constant.
+    pub fn has_own_time(&self) -> bool {
+        self.formats.iter().any(|(_, typing)| typing.event.is_some())
+    }
+
+    /// Whether a record's meaning depends on [`Rows::header`], so that a log's blocks go in order.
+    pub fn has_header(&self) -> bool {
+        self.formats.iter().any(|(parser, _)| parser.has_header())
+    }
+
+    /// The time of every row in a file with these path fields, where the lines have no say in it.
+    pub fn time_from_path(&self, path_fields: &[(String, String)]) -> Option<Moment> {
+        let mut draft = self.draft(path_fields);
+        let slot = self.unparsed.event.as_ref()?.read("", &mut draft, &self.clocks)?;
+        Some(draft.moments[slot])
+    }
+
+    pub fn framing(&self) -> Framing {
+        self.framing.clone()
+    }
+
+    /// The fields captured from `path`, which is given less its compression suffix.
+    pub fn path_fields(&self, path: &str) -> Result<Vec<(String, String)>, String> {
+        let Some(pattern) = &self.path_pattern else { return Ok(Vec::new()) };
+        let captures = pattern
+            .captures(path)
+            .ok_or_else(|| format!("`path_fields` ({pattern}) does not match {path:?}"))?;
+        let captured = |name: &str| Some((name.to_owned(), captures.name(name)?.as_str().to_owned()));
+        let fields: Vec<_> = pattern.capture_names().flatten().filter_map(captured).collect();
+        match &self.unparsed.event {
+            Some(event) if self.missing_required().is_empty() && self.time_from_path(&fields).is_none() => {
+                Err(format!("in the path {path:?}, {}", event.complaint))
+            }
+            _ => Ok(fields),
+        }
+    }
+
+    /// Text that changes when `time` or `timezone` does. It is kept in the state.
+    pub fn time_fingerprint(&self) -> String {
+        self.time_fingerprint.clone()
+    }
+
+    /// The required fields that `--set` did not give.
+    pub fn missing_required(&self) -> Vec<String> {
+        let missing = self.constants.iter().filter(|(_, value)| value.is_none());
+        missing.map(|(field, _)| self.schema.fields[*field].name.clone()).collect()
+    }
+
+    /// The keys in use that an output of the source's own bytes cannot honour.
+    pub fn content_changing_keys(&self) -> Vec<&'static str> {
+        self.content_changing_keys.clone()
+    }
+
+    pub fn rows(self: &Arc<Self>, stream: &Stream, mode: Mode) -> Rows {
+        Rows::new(self.clone(), stream, mode)
+    }
+
+    /// A row that holds only the path's fields and the constants.
+    fn draft(&self, path_fields: &[(String, String)]) -> draft::Draft {
+        let mut draft = draft::Draft::new(self.schema.fields.len(), self.clocks.len());
+        let from_path = path_fields.iter().filter_map(|(name, value)| Some((self.schema.find(name)?, value)));
+        let constants = self.constants.iter().filter_map(|(field, value)| Some((*field, value.as_ref()?)));
+        for (field, value) in from_path.chain(constants) {
+            draft.set(field, value);
+        }
+        draft
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::testing::{COMBINED_LINE, run};
+
+    #[test]
+    fn the_first_formats_give_rows() {
+        let row =
+            "192.0.2.7|∅|ada|2026-03-14 18:05:00|GET|/a?b=c|HTTP/1.1|200|512|https://example.com/|curl/8.5.0";
+        assert_eq!(run("parse = { format = 'combined' }", COMBINED_LINE), [row]);
+        assert_eq!(run("", "a\r\n\n"), ["a", "skipped"]);
+        let crawler = "strip_thread_marker = true\nreplace = [{ pattern = '  INFO  -', with = \"\\t\" }]
+            parse = { format = 'delimited', columns = ['url', 'html'] }";
+        assert_eq!(run(crawler, "[t[1]] u  INFO  -x] y  INFO  - z"), ["u|x] y  INFO  - z"]);
+        let regex = "parse = { format = 'regex', pattern = '(?<at>.+)' }\ntypes = { at = 'timestamp' }
+            time = { field = 'at', format = '%Y%m%d%H' }\ntimezone = 'Asia/Shanghai'";
+        assert_eq!(run(regex, "2015082818"), ["2015-08-28 18:00:00"]);
+    }
+}

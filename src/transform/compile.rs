@@ -1,0 +1,129 @@
+//! Checks the settings and builds a [`Transform`], reporting every fault that it can in one pass.
+
+use std::collections::BTreeMap;
+
+use regex::Regex;
+
+use super::convert::Typist;
+use super::fields::Fields;
+use super::parse::Parser;
+use super::rewrite::Rewrite;
+use super::{Context, Transform, decode, multiline};
+use crate::config::problem::Problems;
+use crate::config::transform::{ParseSettings, TransformSettings};
+use crate::record::Framing;
+use crate::row::{FieldId, Kind};
+
+impl Transform {
+    /// `None` if it added to `problems`.
+    pub fn compile(settings: &TransformSettings, context: &Context, problems: &mut Problems) -> Option<Self> {
+        let earlier_problems = problems.0.len();
+        let encoding = problems.check("encoding", decode::encoding(settings.encoding.as_deref()));
+        let encoding = encoding.unwrap_or(encoding_rs::UTF_8);
+        let rewrite = Rewrite::compile(settings, problems);
+
+        let mut fields = Fields::default();
+        let parsers = parsers(settings, &mut fields, problems);
+        let parsed = 0..fields.len();
+        let path_pattern = path_pattern(settings, &mut fields, problems);
+        let constants = constants(settings, context, &mut fields, problems);
+        let built_ins = fields.add_built_ins();
+
+        let mut typist = Typist::new(settings, &mut fields, problems);
+        let unparsed = typist.unparsed(parsed.end, &constants, problems);
+        let formats = typist.formats(parsers, problems);
+        let clocks = typist.finish(problems);
+        let joining = multiline::joining(settings, encoding, problems);
+
+        (problems.0.len() == earlier_problems).then(|| Self {
+            schema: fields.schema,
+            default_columns: parsed.collect(),
+            built_ins,
+            encoding,
+            framing: Framing { newline: decode::newline(encoding), joining },
+            rewrite,
+            formats,
+            unparsed,
+            path_pattern,
+            constants,
+            clocks,
+            has_backfill_date: context.has_backfill_date,
+            time_fingerprint: time_fingerprint(settings),
+            content_changing_keys: content_changing_keys(settings),
+        })
+    }
+}
+
+fn parsers(settings: &TransformSettings, fields: &mut Fields, problems: &mut Problems) -> Vec<Parser> {
+    let raw = ParseSettings::default();
+    let listed = settings.parse.keyed("parse").map(|(key, format)| (key, &format.0));
+    let formats = listed.chain(settings.parse.is_empty().then(|| ("parse".to_owned(), &raw)));
+    let mut parsers = Vec::new();
+    for (key, format) in formats {
+        let parser = Parser::compile(format, &key, fields, problems);
+        fields.end_format(parser.is_some());
+        parsers.extend(parser);
+    }
+    fields.end_parsed();
+    parsers
+}
+
+fn path_pattern(settings: &TransformSettings, fields: &mut Fields, problems: &mut Problems) -> Option<Regex> {
+    let pattern =
+        problems.check("path_fields", with_named_groups(Regex::new(settings.path_fields.as_ref()?)));
+    fields.is_partial |= pattern.is_none();
+    for name in pattern.as_ref()?.capture_names().flatten() {
+        problems.check("path_fields", fields.add(name, Kind::String));
+    }
+    pattern
+}
+
+pub fn with_named_groups(pattern: Result<Regex, regex::Error>) -> Result<Regex, String> {
+    let pattern = pattern.map_err(|error| error.to_string())?;
+    if pattern.capture_names().flatten().next().is_none() {
+        return Err("the pattern gives no field; name a group, as in `(?<name>...)`".to_owned());
+    }
+    Ok(pattern)
+}
+
+fn constants(
+    settings: &TransformSettings,
+    context: &Context,
+    fields: &mut Fields,
+    problems: &mut Problems,
+) -> Vec<(FieldId, Option<String>)> {
+    let mut values: BTreeMap<_, _> =
+        settings.fields.iter().map(|(name, value)| (name, value.0.as_ref())).collect();
+    for (name, value) in context.set {
+        let declared = settings.fields.keys().find(|declared| declared.eq_ignore_ascii_case(name));
+        values.insert(declared.unwrap_or(name), Some(value));
+    }
+    let mut constants = Vec::new();
+    for (name, value) in values {
+        let field = fields.add(name, Kind::String);
+        let field = if settings.fields.contains_key(name) {
+            problems.check(format!("fields.{name}"), field)
+        } else {
+            problems.check("fields", field.map_err(|error| format!("--set: {error}")))
+        };
+        constants.extend(field.map(|field| (field, value.cloned())));
+    }
+    constants
+}
+
+fn time_fingerprint(settings: &TransformSettings) -> String {
+    let zone = settings.timezone.as_deref().unwrap_or("UTC");
+    match &settings.time {
+        None => format!("timezone={zone}"),
+        Some(time) => {
+            let format = time.format.as_deref().unwrap_or_default();
+            format!("timezone={zone} field={} format={format}", time.field.join(","))
+        }
+    }
+}
+
+fn content_changing_keys(settings: &TransformSettings) -> Vec<&'static str> {
+    let keys =
+        [("strip_thread_marker", settings.strip_thread_marker), ("replace", !settings.replace.is_empty())];
+    keys.into_iter().filter_map(|(key, is_used)| is_used.then_some(key)).collect()
+}

@@ -1,0 +1,90 @@
+//! The row being built. Its buffers are reused, so after the first few records it allocates nothing.
+
+use std::ops::Range;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::row::{Cell, FieldId, Moment};
+
+pub struct Draft {
+    pub cells: Vec<Cell>,
+    pub made: String,
+    /// One for each slot of the transform's clocks.
+    pub moments: Vec<Moment>,
+    /// The text that each of `moments` was read from, or nothing before its first reading.
+    pub readings: Vec<String>,
+    /// For any step's own use.
+    pub scratch: String,
+    /// The values of this row that did not fit their type.
+    pub nulled: u64,
+    /// What every row of the stream starts from.
+    base_cells: Vec<Cell>,
+    base_made: usize,
+}
+
+impl Draft {
+    pub fn new(fields: usize, clock_slots: usize) -> Self {
+        let unread = Moment::new(Timestamp::UNIX_EPOCH, &TimeZone::UTC).expect("1970 is in range");
+        Self {
+            cells: vec![Cell::Null; fields],
+            made: String::new(),
+            moments: vec![unread; clock_slots],
+            readings: vec![String::new(); clock_slots],
+            scratch: String::new(),
+            nulled: 0,
+            base_cells: Vec::new(),
+            base_made: 0,
+        }
+    }
+
+    /// Makes the present cells the ones that [`Self::reset`] returns to.
+    pub fn keep_as_base(&mut self) {
+        self.base_cells.clone_from(&self.cells);
+        self.base_made = self.made.len();
+    }
+
+    #[inline]
+    pub fn reset(&mut self) {
+        self.cells.clone_from_slice(&self.base_cells);
+        self.made.truncate(self.base_made);
+        self.nulled = 0;
+    }
+
+    /// Sets `field` to a part of the record.
+    #[inline]
+    pub fn slice(&mut self, field: FieldId, at: Range<usize>) {
+        self.cells[field] = Cell::Text(at.start as u32..at.end as u32);
+    }
+
+    #[inline]
+    pub fn set(&mut self, field: FieldId, value: &str) {
+        self.make(field, |made| made.push_str(value));
+    }
+
+    /// Sets `field` to what `write` appends.
+    #[inline]
+    pub fn make(&mut self, field: FieldId, write: impl FnOnce(&mut String)) {
+        let start = self.made.len() as u32;
+        write(&mut self.made);
+        self.cells[field] = Cell::Made(start..self.made.len() as u32);
+    }
+}
+
+/// The text in `cell`, if it holds text.
+#[inline]
+pub fn text_of<'a>(cell: &Cell, text: &'a str, made: &'a str) -> Option<&'a str> {
+    match cell {
+        Cell::Text(at) => Some(&text[at.start as usize..at.end as usize]),
+        Cell::Made(at) => Some(&made[at.start as usize..at.end as usize]),
+        _ => None,
+    }
+}
+
+/// Counts the bytes that an encoder might have to escape; see [`crate::row::Row::plain`].
+#[inline]
+pub fn count_special(bytes: &[u8]) -> usize {
+    let is_special = |byte: &u8| u8::from((*byte < 0x20) | (*byte == b'"') | (*byte == b'\\'));
+    // Sums that fit a byte let the compiler count sixteen at a time.
+    bytes.chunks(240).map(|chunk| usize::from(chunk.iter().map(is_special).fold(0, u8::wrapping_add))).sum()
+}

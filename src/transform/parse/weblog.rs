@@ -1,0 +1,249 @@
+//! The scanner that a web server's log format compiles to: each value runs up to the literal after it.
+//!
+//! A client chooses its user name, request and headers, but the server escapes their quotes, so
+//! nothing that a client sends can move a value into another field. Text after the last field is ignored.
+
+use std::ops::Range;
+
+use super::log_format::{Piece, REQUEST, Variable};
+use super::{Mismatch, Parsed};
+use crate::row::{FieldId, Kind};
+use crate::transform::draft::{Draft, count_special};
+use crate::transform::fields::Fields;
+use crate::transform::time::{COMMON_LOG_LENGTH, TimeFormat};
+
+pub struct Scanner {
+    opening: Vec<u8>,
+    steps: Vec<Step>,
+    special_in_literals: usize,
+    pub times: Vec<(FieldId, TimeFormat)>,
+}
+
+struct Step {
+    target: Target,
+    extent: Extent,
+    /// The literal after the value. Only the last step's can be empty.
+    until: Vec<u8>,
+    complaint: String,
+}
+
+enum Target {
+    Field(FieldId),
+    Request([FieldId; 3]),
+}
+
+/// Which occurrence of the literal ends a value.
+#[derive(PartialEq)]
+enum Extent {
+    /// The first, except after the comma of a list such as `192.0.2.1, 192.0.2.2`.
+    Bare,
+    /// The first that is not escaped.
+    Quoted,
+    /// The one after this many bytes.
+    Fixed(usize),
+    /// The first after this many that are part of the value, as in a time with spaces.
+    Spanning(usize),
+    /// The first that a time and then this literal follow. A user name may hold anything but a quote.
+    BeforeTime(Vec<u8>),
+}
+
+impl Scanner {
+    pub fn compile(pieces: Vec<Piece>, fields: &mut Fields) -> Result<Self, String> {
+        let (opening, variables) = pair_up(pieces)?;
+        let mut scanner =
+            Self { opening: opening.into(), steps: Vec::new(), special_in_literals: 0, times: Vec::new() };
+        let mut names = Vec::new();
+        for (index, (variable, until)) in variables.iter().enumerate() {
+            let is_event_time = variable.time.is_some() && scanner.times.is_empty();
+            let name = if is_event_time { "time" } else { &variable.name };
+            let mut add = |name: &str| fields.add(&unused_name(name, &mut names), variable.kind);
+            let target = match name {
+                REQUEST => Target::Request([add("method")?, add("path")?, add("protocol")?]),
+                _ => Target::Field(add(name)?),
+            };
+            if let (Target::Field(field), Some(format)) = (&target, &variable.time) {
+                scanner.times.push((*field, format.clone()));
+            }
+            scanner.steps.push(Step {
+                target,
+                extent: extent(variable, until, variables.get(index + 1)),
+                until: until.clone().into(),
+                complaint: format!("expected the {name}, then `{}`", until.replace('\t', "\\t")),
+            });
+        }
+        let literals = scanner.steps.iter().map(|step| &step.until).chain([&scanner.opening]);
+        scanner.special_in_literals = literals.map(|literal| count_special(literal)).sum();
+        Ok(scanner)
+    }
+
+    #[inline]
+    pub fn parse(&self, text: &str, draft: &mut Draft) -> Result<Parsed, Mismatch<'_>> {
+        let bytes = text.as_bytes();
+        if !has_at(bytes, 0, &self.opening) {
+            return Err(Mismatch { reason: "the line does not begin as the format does", at: Some(0) });
+        }
+        let has_escapes = memchr::memchr(b'\\', bytes).is_some();
+        let mut start = self.opening.len();
+        for step in &self.steps {
+            let end = step.end(bytes, start).ok_or(Mismatch { reason: &step.complaint, at: Some(start) })?;
+            let mut store = |field, at: Range<usize>| match &bytes[at.clone()] {
+                b"-" => {}
+                value if has_escapes && value.contains(&b'\\') => {
+                    draft.make(field, |out| unescape(&text[at], out))
+                }
+                _ => draft.slice(field, at),
+            };
+            match step.target {
+                Target::Field(field) => store(field, start..end),
+                Target::Request(fields) => {
+                    for (field, at) in fields.into_iter().zip(split_request(&bytes[start..end])) {
+                        if !at.is_empty() {
+                            store(field, start + at.start..start + at.end);
+                        }
+                    }
+                }
+            }
+            start = end + step.until.len();
+        }
+        Ok(Parsed::Row { special_outside_cells: self.special_in_literals })
+    }
+}
+
+/// The opening literal, and each variable with the literal after it.
+fn pair_up(pieces: Vec<Piece>) -> Result<(String, Vec<(Variable, String)>), String> {
+    let mut opening = String::new();
+    let mut variables: Vec<(Variable, String)> = Vec::new();
+    for piece in pieces {
+        match (piece, variables.last_mut()) {
+            (Piece::Literal(text), last) => last.map_or(&mut opening, |last| &mut last.1).push_str(&text),
+            // Nothing shows where `$uri$is_args$args` divides, so it is one string.
+            (Piece::Variable(next), Some((last, until))) if until.is_empty() => {
+                let name = if last.name == "uri" {
+                    "path".to_owned()
+                } else {
+                    format!("{}_{}", last.name, next.name)
+                };
+                let name = if last.name == "path" && next.name == "query" { "path".to_owned() } else { name };
+                *last = Variable { name, kind: Kind::String, time: None };
+            }
+            (Piece::Variable(variable), _) => variables.push((variable, String::new())),
+        }
+    }
+    if variables.is_empty() {
+        return Err("the format has no variables; nginx's begin with `$`, and Apache's with `%`".to_owned());
+    }
+    Ok((opening, variables))
+}
+
+/// `name`, or `name_2` and so on for a variable that the format repeats.
+fn unused_name(name: &str, used: &mut Vec<String>) -> String {
+    used.push(name.to_owned());
+    match used.iter().filter(|earlier| *earlier == name).count() {
+        1 => name.to_owned(),
+        count => format!("{name}_{count}"),
+    }
+}
+
+fn extent(variable: &Variable, until: &str, next: Option<&(Variable, String)>) -> Extent {
+    match (&variable.time, next) {
+        (Some(TimeFormat::CommonLog), _) => Extent::Fixed(COMMON_LOG_LENGTH),
+        _ if until.starts_with('"') => Extent::Quoted,
+        (Some(TimeFormat::Strftime(format)), _) => {
+            let sample = jiff::Timestamp::UNIX_EPOCH.strftime(format).to_string();
+            Extent::Spanning(sample.matches(if until.is_empty() { " " } else { until }).count())
+        }
+        (_, Some((next, after))) if variable.name == "user" && next.time == Some(TimeFormat::CommonLog) => {
+            Extent::BeforeTime(after.clone().into())
+        }
+        _ if variable.name == REQUEST && matches!(until, " " | "") => Extent::Spanning(2),
+        _ => Extent::Bare,
+    }
+}
+
+impl Step {
+    /// Where the value that begins at `start` ends.
+    #[inline]
+    fn end(&self, bytes: &[u8], start: usize) -> Option<usize> {
+        if let Extent::Fixed(length) = self.extent {
+            let end = start + length;
+            return (bytes.get(end - 1)?.is_ascii() && has_at(bytes, end, &self.until)).then_some(end);
+        }
+        let first = self.until.first().copied().unwrap_or(b' ');
+        let (mut from, mut passed) = (start, 0);
+        while let Some(found) = memchr::memchr(first, &bytes[from..]) {
+            let end = from + found;
+            from = end + 1;
+            if !has_at(bytes, end, &self.until) {
+                continue;
+            }
+            let value = &bytes[start..end];
+            let is_end = match &self.extent {
+                Extent::Quoted => value.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0,
+                Extent::BeforeTime(after) => has_at(bytes, end + self.until.len() + COMMON_LOG_LENGTH, after),
+                Extent::Spanning(count) => passed == *count,
+                _ => first != b' ' || !value.ends_with(b","),
+            };
+            if is_end {
+                return Some(end);
+            }
+            passed += 1;
+        }
+        self.until.is_empty().then_some(bytes.len())
+    }
+}
+
+/// Literals are a few bytes long, too short to be worth a call to `memcmp`.
+#[inline]
+fn has_at(bytes: &[u8], at: usize, literal: &[u8]) -> bool {
+    bytes.get(at..at + literal.len()).is_some_and(|there| there.iter().zip(literal).all(|(a, b)| a == b))
+}
+
+/// The method, path and protocol. What is not a request, such as a TLS hello, is all path.
+#[inline]
+fn split_request(request: &[u8]) -> [Range<usize>; 3] {
+    let method =
+        request.iter().take_while(|byte| byte.is_ascii_alphabetic() || matches!(byte, b'-' | b'_')).count();
+    if method == 0 || request.get(method) != Some(&b' ') {
+        return [0..0, 0..request.len(), 0..0];
+    }
+    let last_space = request.iter().rposition(|byte| *byte == b' ').unwrap_or(method);
+    if request[last_space + 1..].starts_with(b"HTTP/") {
+        [0..method, method + 1..last_space, last_space + 1..request.len()]
+    } else {
+        [0..method, method + 1..request.len(), 0..0]
+    }
+}
+
+/// Decodes `\"`, `\\` and the `\xHH` that spell printable characters. Other escapes stay as written,
+/// since bytes that are not text would be lost.
+fn unescape(mut value: &str, out: &mut String) {
+    while let Some(at) = value.find('\\') {
+        out.push_str(&value[..at]);
+        value = &value[at..];
+        let (letter, length) = match value.as_bytes().get(1) {
+            Some(quoted @ (b'"' | b'\\')) => (char::from(*quoted), 2),
+            _ => hex_character(value.as_bytes()).unwrap_or(('\\', 1)),
+        };
+        out.push(letter);
+        value = &value[length..];
+    }
+    out.push_str(value);
+}
+
+/// The printable character that the `\xHH` at the start of `escapes` spell, and their length.
+fn hex_character(escapes: &[u8]) -> Option<(char, usize)> {
+    let digit = |byte: &u8| char::from(*byte).to_digit(16);
+    let mut utf8 = [0; 4];
+    for (index, escape) in escapes.chunks(4).take(4).enumerate() {
+        let [b'\\', b'x', high, low] = escape else { return None };
+        utf8[index] = (digit(high)? * 16 + digit(low)?) as u8;
+        if let Ok(text) = str::from_utf8(&utf8[..=index]) {
+            return text
+                .chars()
+                .next()
+                .filter(|letter| !letter.is_control())
+                .map(|letter| (letter, 4 * index + 4));
+        }
+    }
+    None
+}
