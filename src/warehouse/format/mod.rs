@@ -7,6 +7,7 @@ mod jobs;
 mod json;
 mod packer;
 mod parquet;
+pub mod read;
 mod text;
 mod types;
 

@@ -15,7 +15,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnDescPtr;
 
 use self::group::Chunk;
-pub use self::rows::Encoder;
+pub use self::rows::{EPOCH, Encoder, JULIAN_DAY_OF_EPOCH, SECONDS_IN_DAY};
 use super::Sink;
 use super::codec::emit;
 use super::jobs::Jobs;
