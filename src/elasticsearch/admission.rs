@@ -11,8 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use elasticsearch::http::Method;
 use parking_lot::Mutex;
-use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::Verdict;
 use super::cluster::{Cluster, Reply, Request};
@@ -23,6 +22,8 @@ use crate::refuse;
 
 /// An index can be deleted, and its name given to an alias.
 const TRUSTED_FOR: Duration = Duration::from_secs(600);
+/// No mapping takes either field. An index's final pipeline would remove the first.
+const UNPARSABLE: &str = r#"{"_id":"logferry-probe","":0}"#;
 
 pub(super) struct Admission {
     /// `None` where the user has turned it off.
@@ -105,12 +106,13 @@ impl Admission {
 /// Refuses a name that stands for other indices.
 pub(super) async fn presence(cluster: &Cluster, index: &str) -> Result<Presence> {
     let reply = cluster.send(&look_up(index)).await?;
-    if reply.status == 403 {
+    if reply.is_denied() {
         return Ok(Presence::Unknown);
     }
-    let Some(concrete) = concrete_indices(&reply)? else { return Ok(Presence::Absent) };
-    match concrete.into_keys().find(|name| name != index) {
-        Some(other) => Err(rolls_over(index, &other)),
+    let concrete = concrete_indices(&reply)?;
+    match concrete.iter().find(|name| *name != index) {
+        Some(other) => Err(rolls_over(index, other)),
+        None if concrete.is_empty() => Ok(Presence::Absent),
         None => Ok(Presence::Plain),
     }
 }
@@ -119,19 +121,20 @@ pub(super) fn look_up(index: &str) -> Request {
     Request::new(Method::Get, &[index, "_settings", "index.uuid"])
 }
 
-/// The indices in a reply to [`look_up`], or `None` if there is no such name.
-pub(super) fn concrete_indices(reply: &Reply) -> Result<Option<HashMap<String, IgnoredAny>>> {
-    if reply.is_fault("index_not_found_exception") {
-        return Ok(None);
+/// The indices in a reply to [`look_up`].
+pub(super) fn concrete_indices(reply: &Reply) -> Result<Vec<String>> {
+    if reply.status == 404 {
+        return Ok(Vec::new());
     }
-    reply.parse("view_index_metadata").map(Some)
+    let listing: Map<String, Value> = reply.parse("view_index_metadata")?;
+    Ok(listing.into_iter().filter(|(_, index)| index["settings"].is_object()).map(|(name, _)| name).collect())
 }
 
-/// Asks where a write to `index` goes, with no more than the privilege to write: the document is
+/// Asks whether `index` takes writes and where they go, with no more than the privilege to write: the document is
 /// one that every index refuses, and the refusal names the index. Like any write, it creates the index.
-async fn probe(cluster: &Cluster, index: &str) -> Result<()> {
+pub(super) async fn probe(cluster: &Cluster, index: &str) -> Result<Outcome> {
     let action = json!({"create": {"_index": index, "_id": "logferry-probe"}});
-    let request = Request::bulk(format!("{action}\n{{\"_id\":\"logferry-probe\"}}\n"))
+    let request = Request::bulk(format!("{action}\n{UNPARSABLE}\n"))
         .with("pipeline", "_none")
         .with("timeout", cluster.shard_wait());
     let reply = cluster.send(&request).await?;
@@ -140,7 +143,7 @@ async fn probe(cluster: &Cluster, index: &str) -> Result<()> {
         (Some(other), _) if other != index => Err(rolls_over(index, other)),
         (_, Outcome::BadIndex) => refuse!("index {index}: {}", items[0]),
         (_, Outcome::Busy) => bail!("{}: {}", reply.node, items[0]),
-        _ => Ok(()),
+        (_, outcome) => Ok(outcome),
     }
 }
 

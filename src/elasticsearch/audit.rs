@@ -21,8 +21,8 @@ const PAGE: usize = 5000;
 
 pub(super) fn index_exists(cluster: &Cluster, index: &str) -> Result<bool> {
     let reply = cluster.call(&look_up(index))?;
-    if reply.status != 403 {
-        return Ok(concrete_indices(&reply)?.is_some());
+    if !reply.is_denied() {
+        return Ok(!concrete_indices(&reply)?.is_empty());
     }
     // An account that may only write can still tell: deleting an id that nothing has creates no index.
     let id = format!("logferry-probe-{:032x}", fastrand::u128(..));

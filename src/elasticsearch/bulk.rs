@@ -12,6 +12,7 @@ use flate2::write::GzEncoder;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
+use super::admission::probe;
 use super::batch::OnConflict;
 use super::cluster::{Reply, Request};
 use super::reply::{self, Item, Outcome};
@@ -31,6 +32,7 @@ pub(super) fn deliver(client: &Client, batch: &Batch) -> Delivery {
         batch,
         delivery: Delivery { verdicts: vec![Verdict::Failed(late.into()); batch.len()], retries: 0 },
         again: Vec::new(),
+        suspects: Vec::new(),
         halt: None,
         is_calm: true,
     };
@@ -53,6 +55,8 @@ struct Round<'a> {
     delivery: Delivery,
     /// Documents for the next pass.
     again: Vec<usize>,
+    /// Documents that are held until their index is seen to work, with the reason to refuse each then.
+    suspects: Vec<(usize, Arc<str>)>,
     /// Set when a whole request fails. The pass then starts no more.
     halt: Option<Halt>,
     is_calm: bool,
@@ -70,6 +74,7 @@ impl Round<'_> {
         while !waiting.is_empty() {
             let (latest, superseded) = split_superseded(self.batch, waiting);
             self.send(latest).await;
+            self.judge_suspects().await;
             waiting = Vec::new();
             for (earlier, later) in superseded {
                 match &self.delivery.verdicts[later] {
@@ -173,11 +178,29 @@ impl Round<'_> {
             (Outcome::Created | Outcome::Replaced, _) => Verdict::Created,
             (Outcome::BadDocument, _) => Verdict::Refused(item.to_string().into()),
             (Outcome::BadIndex, _) => Verdict::IndexHeld(of_index()),
+            (Outcome::Unexplained, _) => {
+                self.suspects.push((at, item.to_string().into()));
+                Verdict::IndexHeld(of_index())
+            }
             (Outcome::Busy | Outcome::Conflict, _) => {
                 self.again.push(at);
                 Verdict::Failed(of_index())
             }
         };
+    }
+
+    async fn judge_suspects(&mut self) {
+        let mut is_working = HashMap::new();
+        for (at, reason) in std::mem::take(&mut self.suspects) {
+            let index = self.batch.index(at);
+            if !is_working.contains_key(index) {
+                let outcome = probe(&self.client.cluster, index).await;
+                is_working.insert(index, matches!(outcome, Ok(Outcome::BadDocument)));
+            }
+            if is_working[index] {
+                self.delivery.verdicts[at] = Verdict::Refused(reason);
+            }
+        }
     }
 
     fn fail(&mut self, chosen: &[usize], error: &anyhow::Error, may_pass: bool) {

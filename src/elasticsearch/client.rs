@@ -63,7 +63,7 @@ impl Client {
 
     fn describe_server(&self) -> Result<String> {
         let reply = self.cluster.call(&Request::new(Method::Get, &[]))?;
-        if reply.status == 403 {
+        if reply.is_denied() {
             return Ok(reply.node.to_string());
         }
         let version = &reply.parse::<Value>("monitor")?["version"];

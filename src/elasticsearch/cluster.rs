@@ -198,6 +198,11 @@ fn explain(error: elasticsearch::Error) -> anyhow::Error {
         ("CertificateRequired", "the server wants a client certificate; set `cert_file` and `key_file`"),
         ("CertificateExpired", "the client certificate in `cert_file` has expired; renew it"),
         ("UnknownCA", "the server does not trust the client certificate in `cert_file`"),
+        // In TLS 1.3 the server judges the client after the handshake, and its alert can get lost.
+        (
+            "connection was not ready",
+            "the server hung up at once; if it wants a client certificate, check `cert_file`",
+        ),
         ("InvalidContentType", "the server does not speak TLS; try http:// in `urls`"),
     ];
     match remedies.iter().find(|(symptom, _)| cause.contains(symptom)) {
@@ -256,6 +261,11 @@ impl Reply {
             error: Fault<'a>,
         }
         serde_json::from_slice(&self.body).ok().map(|failure: Failure| failure.error)
+    }
+
+    /// The account may not make this request, or a proxy lets only writes through.
+    pub fn is_denied(&self) -> bool {
+        matches!(self.status, 403 | 405)
     }
 
     pub fn is_fault(&self, kind: &str) -> bool {

@@ -10,6 +10,17 @@ use serde::Deserialize;
 /// `status` keeps an item in its place when it has no error.
 pub(super) const BULK_FILTER: &str = "items.*.status,items.*.error";
 const LONGEST_REASON: usize = 600;
+/// How a reason begins when the cure is in the index, its template or the cluster. The rest of a
+/// reason can quote the document.
+const INDEX_FAULTS: [&str; 7] = [
+    "Limit of total fields",
+    "Failed to parse mapping",
+    "Validation Failed",
+    "pipeline with id",
+    "Pipeline processor configured for non-existent",
+    "no write index",
+    "only write ops with",
+];
 
 /// The server's account of an error.
 #[derive(Debug, Default, Deserialize)]
@@ -19,13 +30,6 @@ pub(super) struct Fault<'a> {
     pub kind: Cow<'a, str>,
     pub reason: Option<String>,
     caused_by: Option<Box<Fault<'a>>>,
-    header: Option<Header>,
-}
-
-#[derive(Debug, Deserialize)]
-struct Header {
-    /// Set where a processor of an ingest pipeline failed on the document.
-    processor_type: Option<serde::de::IgnoredAny>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -56,6 +60,8 @@ pub(super) enum Outcome {
     Conflict,
     BadDocument,
     BadIndex,
+    /// The document's fault if its index takes others, as when an ingest processor fails on it.
+    Unexplained,
     /// Worth another try soon, and more slowly.
     Busy,
 }
@@ -93,7 +99,17 @@ impl Item<'_> {
             (409, _) => Outcome::Conflict,
             // A full disk is a 429 and a lost shard a 503, but both stop one index, and for long.
             (_, "cluster_block_exception" | "unavailable_shards_exception") => Outcome::BadIndex,
-            (400, _) if fault.blames_document() => Outcome::BadDocument,
+            (400, _) if fault.blames_index() => Outcome::BadIndex,
+            (
+                400,
+                "mapper_parsing_exception"
+                | "document_parsing_exception"
+                | "strict_dynamic_mapping_exception",
+            )
+            | (_, "fail_processor_exception") => Outcome::BadDocument,
+            (400, "illegal_argument_exception" | "parse_exception" | "script_exception") => {
+                Outcome::Unexplained
+            }
             (429 | 500.., _) => Outcome::Busy,
             _ => Outcome::BadIndex,
         }
@@ -105,19 +121,12 @@ impl Item<'_> {
 }
 
 impl Fault<'_> {
-    fn blames_document(&self) -> bool {
-        let says = |words: &str| {
+    /// Some faults of an index come under the same types as those of a document.
+    fn blames_index(&self) -> bool {
+        let begins = |words| {
             self.chain().any(|fault| fault.reason.as_ref().is_some_and(|reason| reason.starts_with(words)))
         };
-        let is_parsing = matches!(
-            &*self.kind,
-            "mapper_parsing_exception" | "document_parsing_exception" | "strict_dynamic_mapping_exception"
-        );
-        // These come as parsing errors too, but the cure is in the index or its template.
-        let is_index = says("Limit of total fields") || says("Failed to parse mapping");
-        (is_parsing && !is_index)
-            || says("Document contains at least one immense term")
-            || self.header.as_ref().is_some_and(|header| header.processor_type.is_some())
+        INDEX_FAULTS.into_iter().any(begins)
     }
 
     fn chain(&self) -> impl Iterator<Item = &Self> {
@@ -172,7 +181,12 @@ mod tests {
             (400, json!({"type": "mapper_parsing_exception"}), BadDocument),
             (400, json!({"type": "document_parsing_exception", "reason": null}), BadDocument),
             (400, json!({"type": "document_parsing_exception", "caused_by": too_many_fields}), BadIndex),
-            (400, json!({"type": "x", "header": {"processor_type": "grok"}}), BadDocument),
+            (400, json!({"type": "illegal_argument_exception", "reason": "no match"}), Unexplained),
+            (
+                400,
+                json!({"type": "illegal_argument_exception", "reason": "Validation Failed: 1: shards"}),
+                BadIndex,
+            ),
             (400, json!({"type": "validation_exception", "reason": "maximum shards open"}), BadIndex),
             (400, json!({"type": "never_seen_exception"}), BadIndex),
             (403, json!({"type": "security_exception"}), BadIndex),

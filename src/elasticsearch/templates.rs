@@ -61,11 +61,12 @@ impl Templates {
             Request::new(Method::Get, &["_template"]).with("filter_path", "*.index_patterns,*.version");
         let legacy = cluster.send(&legacy).await?;
         match legacy.status {
-            403 => return Ok(None),
+            403 | 405 => return Ok(None),
             404 | 410 => {}
             _ => {
-                let listing: std::collections::HashMap<String, Summary> = legacy.parse(PRIVILEGE)?;
-                all.extend(listing.into_iter().map(|(name, index_template)| Named { name, index_template }));
+                let named =
+                    |(name, body)| Some(Named { name, index_template: serde_json::from_value(body).ok()? });
+                all.extend(legacy.parse::<Map<String, Value>>(PRIVILEGE)?.into_iter().filter_map(named));
             }
         }
         Ok(Some(Self { is_modern, all }))
@@ -119,7 +120,7 @@ impl IndexTemplate {
             }
             let reply = cluster.send(&self.installation(&name, templates.is_modern)).await?;
             match reply.status {
-                403 => return Ok(false),
+                403..=405 => return Ok(false),
                 // It overlaps another template of the same priority.
                 400 => {}
                 _ => return reply.success(PRIVILEGE).map(|_| true),
@@ -146,7 +147,7 @@ impl IndexTemplate {
         let request = Request::new(Method::Put, &[index]).with("timeout", cluster.shard_wait());
         let reply = cluster.send(&request.json(&json!({"mappings": self.mappings}))).await?;
         match reply.status {
-            403 => Ok(false),
+            403..=405 => Ok(false),
             400 if reply.is_fault("resource_already_exists_exception") => Ok(true),
             400 => refuse!("creating index {index}: {}", reply.error("create_index")),
             _ => reply.success("create_index").map(|_| true),

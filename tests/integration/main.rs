@@ -1,4 +1,6 @@
 //! Tests through the public interfaces. Those in `servers` need `tests/run`; the rest need nothing.
 
+mod elasticsearch;
 mod servers;
 mod store;
+mod support;

@@ -1,5 +1,6 @@
 //! Tests on real servers. Each is `#[ignore]`d, so that plain `cargo test` needs none.
 
 pub mod cluster;
+mod elasticsearch;
 mod hive;
 mod store;
