@@ -1,5 +1,6 @@
 //! The servers that `tests/cluster up` starts. Every function panics when its server is missing, so a
 //! test never passes for want of one. All tests share these servers: name things with [`unique`].
+//! A test that disrupts a server, or needs a secure one, starts a [`Stack`] of its own.
 
 #![allow(dead_code, reason = "a toolbox: which parts are used changes with the tests")]
 
@@ -9,6 +10,18 @@ use std::process::Command;
 use std::time::Duration;
 
 use serde_json::Value;
+
+mod stack;
+
+#[allow(unused_imports, reason = "a toolbox")]
+pub use stack::Stack;
+
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster");
+
+/// The bucket and the keys of every S3 server.
+pub const S3_BUCKET: &str = "logferry";
+pub const S3_ACCESS_KEY: &str = "logferry";
+pub const S3_SECRET_KEY: &str = "logferry-test-secret";
 
 /// `hdfs://127.0.0.1:18020`, or `$LOGFERRY_TEST_HDFS`.
 pub fn hdfs_url() -> String {
@@ -25,6 +38,11 @@ pub fn search_url() -> String {
     listening("LOGFERRY_TEST_SEARCH", "http://127.0.0.1:19200")
 }
 
+/// `http://127.0.0.1:19000`, or `$LOGFERRY_TEST_S3`. Buckets go in the path; the region is `us-east-1`.
+pub fn s3_endpoint() -> String {
+    listening("LOGFERRY_TEST_S3", "http://127.0.0.1:19000")
+}
+
 /// A name that no other test or run uses, fit for a folder, a database, a table and an index.
 pub fn unique(prefix: &str) -> String {
     format!("{prefix}_{:012x}", fastrand::u64(..1 << 48))
@@ -33,8 +51,7 @@ pub fn unique(prefix: &str) -> String {
 /// The rows that Spark SQL gives for `statements`, which `;` separates. A null is `NULL`.
 pub fn sql(statements: &str) -> Vec<Vec<String>> {
     metastore_uri();
-    let output = String::from_utf8(cluster(&["sql", statements])).unwrap();
-    output.lines().map(|row| row.split('\t').map(String::from).collect()).collect()
+    json_rows(&cluster(&["sql", "--json", statements]))
 }
 
 /// What Hadoop's own `hdfs dfs ARGS` prints.
@@ -91,9 +108,12 @@ fn listening(variable: &str, default: &str) -> String {
     url
 }
 
+fn json_rows(output: &[u8]) -> Vec<Vec<String>> {
+    serde_json::Deserializer::from_slice(output).into_iter().map(Result::unwrap).collect()
+}
+
 fn cluster(args: &[&str]) -> Vec<u8> {
-    let output =
-        Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster")).args(args).output().unwrap();
+    let output = Command::new(SCRIPT).args(args).output().unwrap();
     assert!(output.status.success(), "tests/cluster {args:?}: {}", String::from_utf8_lossy(&output.stderr));
     output.stdout
 }

@@ -1,0 +1,102 @@
+# shellcheck shell=bash disable=SC2154 # stack.sh sets the stack's variables
+# A Hive metastore on Derby, and Spark SQL to read its tables back.
+
+spark=org.apache.spark:spark-hive_2.13:4.3.0
+
+install_hive() { use_metastore; use_spark; }
+
+# Compiles a helper of ours, once for each version of its source, and prints its folder.
+compiled() { # CLASS JAVAC_OPTION...
+  local classes
+  classes=$home/classes/$(cat "$parts/$1.java" - <<<"$*" | cksum | tr ' ' -)
+  [[ -d $classes ]] || locked "$home/javac.lock" compile "$classes" "$@" || exit
+  echo "$classes"
+}
+
+compile() {
+  [[ -d $1 ]] && return
+  "$(jdk 17 21)/bin/javac" -nowarn -proc:none -d "$1.new" "${@:3}" "$parts/$2.java" >&2 && mv "$1.new" "$1"
+}
+
+use_hive_java() { # JDK_HOME CLASSPATH
+  use_java "$@"
+  java+=("-Dlog4j.configurationFile=$parts/log4j2.properties"
+    --add-opens=java.base/{java.{lang,lang.invoke,io,net,nio,util,util.concurrent},sun.{nio.ch,util.calendar}}"=ALL-UNNAMED"
+    --add-opens=java.security.jgss/sun.security.krb5=ALL-UNNAMED)
+}
+
+use_spark() {
+  local java_home jars classes
+  java_home=$(jdk 17 21)
+  jars=$(classpath "$spark")
+  classes=$(compiled SqlServer --release 17 -cp "$jars")
+  use_hive_java "$java_home" "$classes:$jars"
+}
+
+use_metastore() {
+  local java_home jars classes
+  java_home=$(jdk 17 21)
+  jars=$(classpath "$spark")
+  classes=$(compiled Loopback --release 8)
+  use_hive_java "$java_home" "$classes:$jars"
+}
+
+metastore_uri() {
+  if has hive; then
+    echo "thrift://$host:${port[metastore]}"
+  else
+    echo "${LOGFERRY_TEST_METASTORE:-thrift://127.0.0.1:19083}"
+  fi
+}
+
+warehouse_url() {
+  if [[ $(hdfs_url) == file:* ]]; then echo "file://$dir/warehouse"; else echo "$(hdfs_url)/user/hive/warehouse"; fi
+}
+
+hive_site() {
+  local setting
+  cat <<END
+hive.metastore.uris=$(metastore_uri)
+hive.metastore.warehouse.dir=$(warehouse_url)
+hive.metastore.schema.verification=false
+datanucleus.schema.autoCreateAll=true
+javax.jdo.option.ConnectionURL=jdbc:derby:$dir/derby;create=true
+END
+  if $kerberos; then
+    echo hive.metastore.sasl.enabled=true
+    echo "hive.metastore.kerberos.principal=hive/_HOST@$realm"
+    echo "hive.metastore.kerberos.keytab.file=$dir/servers.keytab"
+  fi
+  for setting in "${overrides[@]}"; do
+    if [[ $setting == hive.* || $setting == metastore.* ]]; then echo "$setting"; fi
+  done
+}
+
+launch_metastore() {
+  use_metastore
+  spawn metastore "${java[@]}" -Dlevel=INFO -Dderby.system.durability=test Loopback \
+    org.apache.hadoop.hive.metastore.HiveMetaStore -p "${port[metastore]}"
+}
+
+launch_sql() {
+  [[ -d $dir/conf ]] || write_site_files
+  use_spark
+  if $kerberos; then
+    java+=("-Dspark.kerberos."{"principal=hdfs/localhost@$realm","keytab=$dir/servers.keytab"}
+      -Dspark.security.credentials.{hive,hadoopfs}".enabled=false"
+      "-Dspark.hadoop.yarn.resourcemanager.principal=hdfs/localhost@$realm")
+  fi
+  spawn sql env SPARK_LOCAL_IP=127.0.0.1 "${java[@]}" -Xmx2g "-Djava.io.tmpdir=$dir" "-Dspark.sql.warehouse.dir=$(warehouse_url)" \
+    SqlServer "${port[sql]}"
+}
+
+sql() { # [--json] STATEMENTS
+  local format=tabs status
+  if [[ $1 == --json ]]; then format=json; shift; fi
+  locked "$dir/lock" start_process sql
+  exec 3<>"/dev/tcp/127.0.0.1/${port[sql]}"
+  printf '%s\0' "$format" "$1" >&3
+  read -r -t 600 status <&3 || fail "Spark SQL gave no answer: see $dir/sql.log"
+  [[ $status == ok ]] || fail "$(cat <&3)"
+  cat <&3
+}
