@@ -1,6 +1,7 @@
 //! Tests through the public interfaces. Those in `servers` need `tests/run`; the rest need nothing.
 
 mod elasticsearch;
+mod formats;
 mod servers;
 mod store;
 mod support;

@@ -6,7 +6,7 @@ use std::io::Write;
 use base64::engine::general_purpose::STANDARD;
 
 use super::Slot;
-use super::types::{ColumnType, Typed, decimal_text, push_plain};
+use super::types::{ColumnType, Converter, Typed, decimal_text, push_plain};
 use crate::json::{push_field, push_string, push_value};
 use crate::row::{Cell, Row, Value};
 use crate::warehouse::layout::Column;
@@ -15,7 +15,6 @@ use crate::warehouse::layout::Column;
 pub struct Encoder {
     /// Each with the text that leads up to its value, such as `,"status":`.
     members: Vec<(Vec<u8>, Slot)>,
-    scratch: String,
 }
 
 impl Encoder {
@@ -26,11 +25,11 @@ impl Encoder {
             lead.push(b':');
             lead
         });
-        Self { members: leads.zip(slots).collect(), scratch: String::new() }
+        Self { members: leads.zip(slots).collect() }
     }
 
     #[inline]
-    pub fn append(&mut self, row: &Row, out: &mut Vec<u8>, altered: &mut u64) {
+    pub fn append(&self, row: &Row, out: &mut Vec<u8>, converter: &mut Converter, altered: &mut u64) {
         out.push(b'{');
         for (lead, Slot { field, column_type }) in &self.members {
             out.extend_from_slice(lead);
@@ -42,11 +41,7 @@ impl Encoder {
                     push_field(out, row, field);
                 }
                 Some(field) => {
-                    push_typed(
-                        out,
-                        column_type.fit(row.get(field), &mut self.scratch, altered),
-                        *column_type,
-                    );
+                    push_typed(out, converter.fit(row.get(field), *column_type, altered), *column_type);
                 }
             }
         }

@@ -11,8 +11,10 @@ pub mod read;
 mod text;
 mod types;
 
+use jiff::tz::TimeZone;
+
 pub use self::packer::{Packer, Sink};
-use self::types::ColumnType;
+use self::types::{ColumnType, Converter};
 use crate::config::warehouse::Compression;
 use crate::row::{FieldId, Row, Schema};
 use crate::warehouse::layout::{Format, Layout};
@@ -37,6 +39,7 @@ pub fn extension(format: Format, compression: Compression) -> &'static str {
 #[derive(Clone, Debug)]
 pub struct Encoder {
     format: FormatEncoder,
+    converter: Converter,
     altered: u64,
 }
 
@@ -69,15 +72,24 @@ impl Encoder {
             Format::Parquet => FormatEncoder::Parquet(parquet::Encoder::new(slots)),
             Format::Raw => FormatEncoder::Raw,
         };
-        Self { format, altered: 0 }
+        Self { format, converter: Converter::new(TimeZone::UTC), altered: 0 }
+    }
+
+    /// Sets the zone, UTC by default, of a string field whose time has no offset and goes into an
+    /// existing table's `timestamp` column.
+    pub fn in_zone(mut self, zone: TimeZone) -> Self {
+        self.converter.zone = zone;
+        self
     }
 
     #[inline]
     pub fn append(&mut self, row: &Row, out: &mut Vec<u8>) {
         match &mut self.format {
             FormatEncoder::Text(encoder) => encoder.append(row, out, &mut self.altered),
-            FormatEncoder::Json(encoder) => encoder.append(row, out, &mut self.altered),
-            FormatEncoder::Parquet(encoder) => encoder.append(row, out, &mut self.altered),
+            FormatEncoder::Json(encoder) => encoder.append(row, out, &mut self.converter, &mut self.altered),
+            FormatEncoder::Parquet(encoder) => {
+                encoder.append(row, out, &mut self.converter, &mut self.altered)
+            }
             FormatEncoder::Raw => out.extend_from_slice(row.record.bytes),
         }
     }

@@ -1,7 +1,8 @@
 //! Hive's column types, and values converted to fit them. A conversion is exact or it fails,
 //! except that fractions round to a `float` or `decimal` column's precision, and times to days or seconds.
 
-use jiff::civil::Date;
+use jiff::civil::{Date, DateTime};
+use jiff::tz::TimeZone;
 
 use crate::row::{Moment, Value};
 use crate::warehouse::layout::Column;
@@ -66,46 +67,69 @@ impl ColumnType {
             _ => Self::Other,
         }
     }
+}
 
-    /// `value` in this type, or null, which adds one to `altered`.
+/// Converts values to their columns' types, and holds the last result.
+#[derive(Clone, Debug)]
+pub struct Converter {
+    /// For text that spells a time with no offset.
+    pub zone: TimeZone,
+    text: String,
+    moment: Option<Moment>,
+}
+
+impl Converter {
+    pub fn new(zone: TimeZone) -> Self {
+        Self { zone, text: String::new(), moment: None }
+    }
+
+    /// `value` in the type `to`, or null, which adds one to `altered`.
     #[inline]
-    pub fn fit<'a>(self, value: Value<'a>, scratch: &'a mut String, altered: &mut u64) -> Typed<'a> {
-        match (self, value) {
+    pub fn fit<'a>(&'a mut self, value: Value<'a>, to: ColumnType, altered: &mut u64) -> Typed<'a> {
+        match (to, value) {
             (_, Value::Null) => Typed::Null,
-            (Self::String, Value::Text(text)) => Typed::Text(text),
-            (Self::Int { bits: 64 }, Value::Int(number)) => Typed::Int(number),
-            (Self::Timestamp, Value::Time(moment)) => Typed::Time(moment),
-            _ => self.convert(value, scratch).unwrap_or_else(|| {
+            (ColumnType::String, Value::Text(text)) => Typed::Text(text),
+            (ColumnType::Int { bits: 64 }, Value::Int(number)) => Typed::Int(number),
+            (ColumnType::Timestamp, Value::Time(moment)) => Typed::Time(moment),
+            _ => self.convert(value, to).unwrap_or_else(|| {
                 *altered += 1;
                 Typed::Null
             }),
         }
     }
 
-    pub fn convert<'a>(self, value: Value<'a>, scratch: &'a mut String) -> Option<Typed<'a>> {
-        match (self, value) {
-            (Self::String | Self::Binary, _) => Some(Typed::Text(as_text(value, scratch))),
-            (_, Value::Null | Value::Text("")) => Some(Typed::Null),
-            (Self::Int { bits }, _) => {
-                let fits = |number: &i64| matches!(number >> (bits - 1), 0 | -1);
-                as_int(value).filter(fits).map(Typed::Int)
+    fn convert<'a>(&'a mut self, value: Value<'a>, to: ColumnType) -> Option<Typed<'a>> {
+        let scratch = &mut self.text;
+        match (to, value) {
+            (ColumnType::String | ColumnType::Binary, _) => Some(Typed::Text(as_text(value, scratch))),
+            (_, Value::Text("")) => Some(Typed::Null),
+            (ColumnType::Int { bits }, _) => {
+                as_int(value).filter(|number| matches!(number >> (bits - 1), 0 | -1)).map(Typed::Int)
             }
-            (Self::Float, _) => {
+            (ColumnType::Float, _) => {
                 as_float(value).filter(|number| (*number as f32).is_finite()).map(Typed::Float)
             }
-            (Self::Double, _) => as_float(value).map(Typed::Float),
-            (Self::Boolean, _) => as_bool(as_text(value, scratch)).map(Typed::Bool),
-            (Self::Timestamp, Value::Time(moment)) => Some(Typed::Time(moment)),
-            (Self::Date, Value::Time(moment)) => Some(Typed::Date(moment.day())),
-            (Self::Date, Value::Text(text)) => {
-                text.parse().ok().filter(|day: &Date| day.year() > 0).map(Typed::Date)
+            (ColumnType::Double, _) => as_float(value).map(Typed::Float),
+            (ColumnType::Boolean, _) => as_bool(as_text(value, scratch)).map(Typed::Bool),
+            (ColumnType::Timestamp, Value::Text(text)) => {
+                Some(Typed::Time(self.moment.insert(as_time(text, &self.zone)?)))
             }
-            (Self::Decimal { precision, scale }, _) => {
+            (ColumnType::Date, Value::Time(moment)) => Some(Typed::Date(moment.day())),
+            (ColumnType::Date, Value::Text(text)) => Some(Typed::Date(as_time(text, &self.zone)?.day())),
+            (ColumnType::Decimal { precision, scale }, _) => {
                 as_decimal(as_text(value, scratch), precision, scale).map(Typed::Decimal)
             }
-            (Self::Timestamp | Self::Date | Self::Other, _) => None,
+            (ColumnType::Timestamp | ColumnType::Date | ColumnType::Other, _) => None,
         }
     }
+}
+
+fn as_time(text: &str, zone: &TimeZone) -> Option<Moment> {
+    // The usual form has no offset, and is spared a failed attempt to find one.
+    let is_usual = text.len() == "2026-03-14 18:05:00".len() && text.as_bytes()[16] == b':';
+    let with_offset = if is_usual { None } else { text.parse().ok() };
+    let instant = with_offset.or_else(|| zone.to_timestamp(text.parse::<DateTime>().ok()?).ok())?;
+    Moment::new(instant, zone)
 }
 
 fn as_text<'a>(value: Value<'a>, scratch: &'a mut String) -> &'a str {
@@ -188,4 +212,31 @@ pub fn decimal_text(units: i128, scale: u8) -> impl std::fmt::Display {
         }
         Ok(())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn decimals_round_half_away_from_zero_and_refuse_to_overflow() {
+        for (text, precision, scale, expected) in [
+            ("1.005", 5, 2, Some("1.01")),
+            ("-1.005", 5, 2, Some("-1.01")),
+            ("-0.004", 5, 2, Some("0.00")),
+            ("-.05", 5, 2, Some("-0.05")),
+            ("+7.", 1, 0, Some("7")),
+            ("999.994", 5, 2, Some("999.99")),
+            ("999.995", 5, 2, None),
+            (&"9".repeat(38), 38, 0, Some(&*"9".repeat(38))),
+            (&"9".repeat(60), 38, 0, None),
+            (".", 5, 2, None),
+            ("1.2.3", 5, 2, None),
+            ("--1", 5, 2, None),
+        ] {
+            let printed =
+                as_decimal(text, precision, scale).map(|units| decimal_text(units, scale).to_string());
+            assert_eq!(printed.as_deref(), expected, "{text}");
+        }
+    }
 }

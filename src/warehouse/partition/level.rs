@@ -27,6 +27,8 @@ pub struct Level {
     value: Template,
     /// Matches the values, with one group for each directive of the event time.
     shape: Regex,
+    /// As `shape`, but prefers short matches. Where the two differ, a value can be read in two ways.
+    lazy_shape: Regex,
     limit: usize,
     name: String,
 }
@@ -89,8 +91,17 @@ impl Level {
                  use fewer folders or shorter keys"
             ));
         }
-        let (shape, limit) = (shape_of(&parts)?, prefix.len() + room);
-        Ok(Self { key, prefix, value: Template::from_parts(parts), shape, limit, name: String::new() })
+        let (shape, lazy_shape) = (shape_of(&parts, "s")?, shape_of(&parts, "sU")?);
+        let limit = prefix.len() + room;
+        Ok(Self {
+            key,
+            prefix,
+            value: Template::from_parts(parts),
+            shape,
+            lazy_shape,
+            limit,
+            name: String::new(),
+        })
     }
 
     pub fn name_for(&mut self, row: &Row) -> &str {
@@ -110,16 +121,25 @@ impl Level {
         (canonical == folder && (fits || name::was_cut(&value))).then_some(value)
     }
 
-    /// Each directive of the event time, with what it printed in `value`.
+    /// Each directive of the event time, with what it printed in `value`, if that is beyond doubt.
     pub fn time_readings<'a>(&'a self, value: &'a str) -> Vec<(&'a str, &'a str)> {
-        let Some(groups) = self.shape.captures(value).filter(|_| !name::was_cut(value)) else {
-            return Vec::new();
+        let texts = |shape: &Regex| -> Vec<&str> {
+            let groups = shape.captures(value);
+            groups
+                .iter()
+                .flat_map(|groups| groups.iter().skip(1).flatten())
+                .map(|group| group.as_str())
+                .collect()
         };
+        let readings = texts(&self.shape);
+        if name::was_cut(value) || readings != texts(&self.lazy_shape) {
+            return Vec::new();
+        }
         let directives = self.value.parts().iter().filter_map(|part| match part {
             Part::Time { field: None, format } => Some(format.as_str()),
             _ => None,
         });
-        directives.zip(groups.iter().skip(1).flatten().map(|group| group.as_str())).collect()
+        directives.zip(readings).collect()
     }
 }
 
@@ -163,11 +183,11 @@ fn implied_key(parts: &[Part], schema: &Schema) -> Result<Option<String>, String
     }
 }
 
-fn shape_of(parts: &[Part]) -> Result<Regex, String> {
+fn shape_of(parts: &[Part], flags: &str) -> Result<Regex, String> {
     let pieces = parts.iter().map(|part| match part {
         Part::Literal(text) => regex::escape(text),
         Part::Time { field: None, format } => format!("({})", period::pattern(format)),
         Part::Field(_) | Part::Time { .. } => ".*".to_owned(),
     });
-    Regex::new(&format!("(?s)^{}$", pieces.collect::<String>())).map_err(|error| error.to_string())
+    Regex::new(&format!("(?{flags})^{}$", pieces.collect::<String>())).map_err(|error| error.to_string())
 }

@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use super::schema::decimal_length;
 use crate::row::{Moment, Row, Value};
 use crate::warehouse::format::Slot;
-use crate::warehouse::format::types::{ColumnType, Typed};
+use crate::warehouse::format::types::{ColumnType, Converter, Typed};
 
 pub const EPOCH: Date = Date::constant(1970, 1, 1);
 pub const JULIAN_DAY_OF_EPOCH: i64 = 2_440_588;
@@ -16,19 +16,18 @@ pub const SECONDS_IN_DAY: i64 = 86_400;
 #[derive(Clone, Debug)]
 pub struct Encoder {
     slots: Vec<Slot>,
-    scratch: String,
 }
 
 impl Encoder {
     pub fn new(slots: Vec<Slot>) -> Self {
-        Self { slots, scratch: String::new() }
+        Self { slots }
     }
 
     #[inline]
-    pub fn append(&mut self, row: &Row, out: &mut Vec<u8>, altered: &mut u64) {
+    pub fn append(&self, row: &Row, out: &mut Vec<u8>, converter: &mut Converter, altered: &mut u64) {
         for Slot { field, column_type } in &self.slots {
             let value = field.map_or(Value::Null, |field| row.get(field));
-            let value = column_type.fit(value, &mut self.scratch, altered);
+            let value = converter.fit(value, *column_type, altered);
             if *column_type != ColumnType::Other {
                 push(out, value, *column_type);
             }

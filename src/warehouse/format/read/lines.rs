@@ -1,8 +1,10 @@
 //! Reads the formats that have one row on each line.
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::value::RawValue;
 
 use super::values::Values;
 use crate::row::Value;
@@ -68,19 +70,22 @@ fn unescape_field(fields: &[u8], rules: &TextRules, value: &mut Vec<u8>) -> usiz
 }
 
 pub fn read_json(input: impl Read, columns: &[Column], values: &mut Values) -> Result<()> {
-    use serde_json::Value as Json;
     for_each_line(input, |line| {
         if line.trim_ascii().is_empty() {
             return Ok(());
         }
-        let object: serde_json::Map<_, _> = serde_json::from_slice(line).context("not a JSON object")?;
+        let object: BTreeMap<String, &RawValue> =
+            serde_json::from_slice(line).context("not a JSON object")?;
         for Column { name, .. } in columns {
             let in_any_case = || object.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
-            match object.get(name).or_else(|| in_any_case().map(|(_, value)| value)) {
-                None | Some(Json::Null) => values.push(Value::Null),
-                Some(Json::String(text)) => values.push(Value::Text(text)),
-                // The column's type turns the text back into a number or a boolean.
-                Some(other) => values.push(Value::Text(&other.to_string())),
+            let member = object.get(name).or_else(|| in_any_case().map(|(_, value)| value));
+            match member.map_or("null", |value| value.get()) {
+                "null" => values.push(Value::Null),
+                quoted if quoted.starts_with('"') => {
+                    values.push(Value::Text(&serde_json::from_str::<String>(quoted)?))
+                }
+                // The column's type reads a number from its own digits, so none are lost.
+                other => values.push(Value::Text(other)),
             }
         }
         values.end_row()

@@ -5,21 +5,19 @@ use std::ops::Range;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
 use super::EachRow;
 use crate::row::{Moment, Value};
-use crate::warehouse::format::types::{ColumnType, Typed, decimal_text};
+use crate::warehouse::format::types::{ColumnType, Converter, Typed, decimal_text};
 use crate::warehouse::layout::Column;
 
 pub struct Values<'a> {
     types: Vec<ColumnType>,
-    zone: &'a TimeZone,
+    converter: Converter,
     each: EachRow<'a>,
     row: Vec<Kept>,
     text: String,
-    scratch: String,
 }
 
 enum Kept {
@@ -30,19 +28,14 @@ enum Kept {
 }
 
 impl<'a> Values<'a> {
-    pub fn new(columns: &[Column], zone: &'a TimeZone, each: EachRow<'a>) -> Self {
+    pub fn new(columns: &[Column], zone: &TimeZone, each: EachRow<'a>) -> Self {
         let types = columns.iter().map(ColumnType::of).collect();
-        Self { types, zone, each, row: Vec::new(), text: String::new(), scratch: String::new() }
+        Self { types, converter: Converter::new(zone.clone()), each, row: Vec::new(), text: String::new() }
     }
 
     /// Fills the next column. As in Hive, values past the last column are dropped.
     pub fn push(&mut self, value: Value) {
         let Some(&column_type) = self.types.get(self.row.len()) else { return };
-        let parsed = match (column_type, value) {
-            (ColumnType::Timestamp, Value::Text(text)) => parse_time(text, self.zone),
-            _ => None,
-        };
-        let value = parsed.as_ref().map_or(value, Value::Time);
         // The text of an array, a map or a struct is more use than null.
         let column_type = if column_type == ColumnType::Other { ColumnType::String } else { column_type };
         let start = self.text.len();
@@ -50,7 +43,7 @@ impl<'a> Values<'a> {
             let _ = write!(self.text, "{text}");
             Kept::Text(start..self.text.len())
         };
-        self.row.push(match (column_type.fit(value, &mut self.scratch, &mut 0), column_type) {
+        self.row.push(match (self.converter.fit(value, column_type, &mut 0), column_type) {
             (Typed::Text(text), _) => keep(&text),
             (Typed::Date(day), _) => keep(&day),
             (Typed::Decimal(units), ColumnType::Decimal { scale, .. }) => keep(&decimal_text(units, scale)),
@@ -68,10 +61,11 @@ impl<'a> Values<'a> {
 
     /// Fills the next column with a time, or with null if it is outside the years 1 to 9999.
     pub fn push_time(&mut self, nanoseconds: i128, is_utc: bool) {
+        let zone = &self.converter.zone;
         let instant = Timestamp::from_nanosecond(nanoseconds).ok();
-        let local = |instant| self.zone.to_timestamp(TimeZone::UTC.to_datetime(instant)).ok();
+        let local = |instant| zone.to_timestamp(TimeZone::UTC.to_datetime(instant)).ok();
         let instant = if is_utc { instant } else { instant.and_then(local) };
-        let moment = instant.and_then(|instant| Moment::new(instant, self.zone));
+        let moment = instant.and_then(|instant| Moment::new(instant, zone));
         self.push(moment.as_ref().map_or(Value::Null, Value::Time));
     }
 
@@ -88,11 +82,4 @@ impl<'a> Values<'a> {
         self.text.clear();
         Ok(())
     }
-}
-
-fn parse_time(text: &str, zone: &TimeZone) -> Option<Moment> {
-    // No time with an offset has the length of the usual form, which is spared a failed attempt.
-    let with_offset = (text.len() != "2026-03-14 18:05:00".len()).then(|| text.parse().ok()).flatten();
-    let instant = with_offset.or_else(|| zone.to_timestamp(text.parse::<DateTime>().ok()?).ok())?;
-    Moment::new(instant, zone)
 }
