@@ -74,6 +74,14 @@ impl Documents {
         self.names.needs_time()
     }
 
+    /// Whether a document, its id or its index depends on `field`.
+    pub fn uses(&self, field: FieldId) -> bool {
+        self.properties.iter().any(|property| property.field == field)
+            || self.opening.fields.iter().any(|(_, used)| *used == field)
+            || self.id_field.as_ref().is_some_and(|(used, _)| *used == field)
+            || self.names.uses(field)
+    }
+
     /// Whether `_id` comes from a field, so that a later row replaces an earlier one.
     pub fn replaces_rows(&self) -> bool {
         self.id_field.is_some()

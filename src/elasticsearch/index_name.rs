@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use jiff::tz::Offset;
 
 use crate::position::hash;
-use crate::row::{Row, Schema};
+use crate::row::{FieldId, Row, Schema};
 use crate::template::{Part, Template};
 
 const LONGEST_NAME: usize = 255;
@@ -49,6 +49,11 @@ impl IndexNames {
 
     pub fn needs_time(&self) -> bool {
         self.template.needs_time()
+    }
+
+    pub fn uses(&self, field: FieldId) -> bool {
+        let is_use = |part: &Part| matches!(part, Part::Field(used) | Part::Time { field: Some(used), .. } if *used == field);
+        self.template.parts().iter().any(is_use)
     }
 
     pub fn current(&self) -> &Arc<str> {

@@ -44,6 +44,16 @@ fn fields_are_chosen_and_renamed() {
 }
 
 #[test]
+fn the_fields_in_use_are_known() {
+    let used = |keys| (0..6).map(|field| offline(keys, FIELDS).documents.uses(field)).collect::<Vec<_>>();
+    assert_eq!(used("index = 'web'"), [true, true, true, true, true, false]);
+    assert_eq!(
+        used("index = 'a{site}'\nid_field = 'n'\nfields = ['row_id']"),
+        [true, false, true, true, true, true]
+    );
+}
+
+#[test]
 fn a_field_named_like_the_timestamp_is_never_written_twice() {
     let mut shipper = offline("index = 'web'", &[("@timestamp", Kind::String)]);
     shipper.add(json!({"@timestamp": "own"})).time = None;
