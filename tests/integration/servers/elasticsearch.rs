@@ -6,6 +6,7 @@ use std::sync::Arc;
 use logferry::elasticsearch::Search;
 use logferry::position::Origin;
 use logferry::row::Kind;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::cluster::{count_documents, http, search, search_url, unique};
@@ -56,7 +57,11 @@ impl Drop for Scratch {
         let delete = |path: &str| http("DELETE", &format!("{}/{path}", search_url()), "");
         delete(&format!("_data_stream/{}*", self.0));
         let indices = self.call("GET", "/%*/_settings/index.uuid?expand_wildcards=all", Value::Null);
-        indices.as_object().unwrap().keys().for_each(|index| _ = delete(index));
+        indices
+            .as_object()
+            .unwrap()
+            .keys()
+            .for_each(|index| _ = delete(&utf8_percent_encode(index, NON_ALPHANUMERIC).to_string()));
         for kind in ["_index_template", "_template", "_ingest/pipeline"] {
             delete(&format!("{kind}/*{}*", self.0));
         }
