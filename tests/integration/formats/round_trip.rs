@@ -7,6 +7,7 @@ use logferry::row::Kind;
 use logferry::warehouse::format::read::decompress;
 use logferry::warehouse::format::{Encoder, Packer};
 use logferry::warehouse::layout::Format;
+use parquet::basic::ColumnOrder;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::RowAccessor;
 
@@ -104,6 +105,16 @@ fn a_large_parquet_file_has_bounded_row_groups_in_order() {
         let row = row.unwrap();
         assert!(row.get_long(0).unwrap() == id && *row.get_string(1).unwrap() == page(id), "row {id}");
     }
+}
+
+#[test]
+fn a_parquet_footer_says_what_hive_needs_it_to() {
+    let file = pack(&layout(Format::Parquet, &every_kind()), Compression::None, 1, &[]);
+    let reader = SerializedFileReader::new(bytes::Bytes::from(file)).unwrap();
+    let footer = reader.metadata().file_metadata();
+    assert!(footer.created_by().unwrap().starts_with("parquet-mr "));
+    let orders = footer.column_orders().unwrap();
+    assert!(orders.iter().all(|order| matches!(order, ColumnOrder::TYPE_DEFINED_ORDER(_))), "{orders:?}");
 }
 
 #[test]

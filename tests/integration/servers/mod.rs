@@ -2,5 +2,6 @@
 
 pub mod cluster;
 mod elasticsearch;
+mod formats;
 mod hive;
 mod store;

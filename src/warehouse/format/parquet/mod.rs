@@ -8,7 +8,7 @@ mod schema;
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bytes::Bytes;
 use parquet::file::properties::WriterPropertiesPtr;
 use parquet::file::writer::SerializedFileWriter;
@@ -52,7 +52,10 @@ impl Writer {
     pub fn finish(mut self, sink: Sink) -> Result<()> {
         let job = self.next_group();
         self.jobs.run_here(job, &mut |chunks| append_group(&mut self.file, chunks, sink))?;
-        emit(self.file.into_inner()?, sink)
+        let columns = self.file.schema_descr().num_columns();
+        let mut footer = self.file.into_inner()?;
+        use_original_orders(&mut footer, columns).context("the Parquet footer has an unexpected ending")?;
+        emit(footer, sink)
     }
 
     fn next_group(&mut self) -> impl FnOnce() -> Result<Vec<Chunk>> + Send + use<> {
@@ -76,4 +79,19 @@ fn append_group(file: &mut SerializedFileWriter<Vec<u8>>, chunks: Vec<Chunk>, si
     file.flush()?;
     // The writer counts its offsets itself, so its buffer can be taken away.
     emit(std::mem::take(file.inner_mut()), sink)
+}
+
+/// The library declares newer sort orders for floats and INT96, and has no setting for it. Hive fails
+/// on a `double` column with such an order. Those columns have no statistics, so any order is true of them.
+fn use_original_orders(footer: &mut [u8], columns: usize) -> Option<()> {
+    // In Thrift's compact protocol each order is three bytes: the union's field, and two ends of structs.
+    const TYPE_DEFINED_ORDER: u8 = 0x1c;
+    // The orders are the last field, before the end of its struct, the footer's length and `PAR1`.
+    let end = footer.len().checked_sub(1 + 4 + 4)?;
+    let start = end.checked_sub(3 * columns)?;
+    for order in footer[start..end].as_chunks_mut().0 {
+        let [field @ (TYPE_DEFINED_ORDER | 0x2c | 0x3c), 0, 0] = order else { return None };
+        *field = TYPE_DEFINED_ORDER;
+    }
+    Some(())
 }
