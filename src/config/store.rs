@@ -62,13 +62,16 @@ pub struct ObjectSettings {
     pub endpoint: Option<String>,
     /// Default: `us-east-1` for `s3://`. `oss://` needs it.
     pub region: Option<String>,
-    /// Puts the bucket in the path, not in the host name. Default: true for `s3://` with an `endpoint`.
+    /// Puts the bucket in the path, not in the host name. Default: true for `s3://` with an `endpoint`
+    /// or a dot in the bucket's name.
     pub path_style: Option<bool>,
-    /// The public half of the key. Default: `$AWS_ACCESS_KEY_ID`.
+    /// The public half of the key. With no key settings, the cloud's usual variables are used.
     pub access_key_id: Option<String>,
+    /// A file that holds the public half, for keys that are replaced while we run.
+    pub access_key_id_file: Option<PathBuf>,
     /// A file that holds the secret half.
     pub secret_access_key_file: Option<PathBuf>,
-    /// A variable that holds the secret half. Default: `AWS_SECRET_ACCESS_KEY`.
+    /// A variable that holds the secret half.
     pub secret_access_key_env: Option<String>,
     /// A file that holds the token of a temporary key.
     pub session_token_file: Option<PathBuf>,
@@ -89,6 +92,7 @@ impl Default for ObjectSettings {
             region: None,
             path_style: None,
             access_key_id: None,
+            access_key_id_file: None,
             secret_access_key_file: None,
             secret_access_key_env: None,
             session_token_file: None,

@@ -7,19 +7,24 @@ use anyhow::{Result, bail};
 use super::location::child;
 use super::{Entry, Store};
 
-const SUFFIX: &str = ".tmp";
 const TOKEN_DIGITS: usize = 16;
 /// One round ends what was in flight. Files that go on appearing have a live writer.
 const MOST_ROUNDS: usize = 5;
 
 /// A name that no other call, in any process, returns.
 pub fn fresh_name(owner: &str) -> String {
-    format!(".{owner}.{:0TOKEN_DIGITS$x}{SUFFIX}", RandomState::new().hash_one(()))
+    format!(".{owner}.{:0TOKEN_DIGITS$x}.tmp", RandomState::new().hash_one(()))
 }
 
-pub fn belongs_to(name: &str, owner: &str) -> bool {
-    let token = || name.strip_prefix('.')?.strip_prefix(owner)?.strip_prefix('.')?.strip_suffix(SUFFIX);
-    token().is_some_and(|token| token.len() == TOKEN_DIGITS && token.bytes().all(|b| b.is_ascii_hexdigit()))
+/// The same hidden file's path with another ending, for records that go with it.
+pub fn with_ending(path: &str, ending: &str) -> String {
+    format!("{}.{ending}", path.rsplit_once('.').map_or(path, |(stem, _)| stem))
+}
+
+fn belongs_to(name: &str, owner: &str) -> bool {
+    let token = || name.strip_prefix('.')?.strip_prefix(owner)?.strip_prefix('.')?.rsplit_once('.');
+    token()
+        .is_some_and(|(token, _)| token.len() == TOKEN_DIGITS && token.bytes().all(|b| b.is_ascii_hexdigit()))
 }
 
 /// [`Store::fence`], where `end` makes one hidden file go away for good.

@@ -7,6 +7,7 @@ mod hdfs;
 mod hidden;
 mod local;
 mod location;
+mod object;
 mod reader;
 
 use std::io::Read;
@@ -20,13 +21,13 @@ use crate::config::store::{HdfsSettings, ObjectSettings};
 use crate::error::Refusal;
 
 /// The store at `url`. Opening writes nothing and uses no network; every failure is a [`Refusal`].
-pub fn open(url: &str, hdfs: &HdfsSettings, _object: &ObjectSettings) -> Result<Arc<dyn Store>> {
+pub fn open(url: &str, hdfs: &HdfsSettings, object: &ObjectSettings) -> Result<Arc<dyn Store>> {
     let open = || -> Result<Arc<dyn Store>> {
         let location = Location::parse(url)?;
         Ok(match location.scheme {
             Scheme::File => Arc::new(local::LocalStore::new(location)),
             Scheme::Hdfs => Arc::new(hdfs::HdfsStore::open(location, hdfs)?),
-            Scheme::S3 | Scheme::Oss => anyhow::bail!("object stores are not supported"),
+            Scheme::S3 | Scheme::Oss => Arc::new(object::ObjectStore::open(location, object)?),
         })
     };
     open().map_err(|error| Refusal(format!("{error:#}")).into())
@@ -54,6 +55,9 @@ pub trait Store: Send + Sync {
 
     /// Ends every unfinished upload of `owner` in `folder`, so that none can land later, then lists
     /// as [`Self::list`] does. The caller holds `owner`'s lock and has no upload of its own there.
+    ///
+    /// An object store completes a `publish` that it cannot call back. So after a failed `publish`,
+    /// fence before publishing or deleting anything else of that owner's in the folder.
     fn fence(&self, folder: &str, owner: &str, keep: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>>;
 
     /// Makes `folder` and its parents, and starts a hidden file in it, unique to this call.

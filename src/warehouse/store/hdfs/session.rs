@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use hdfs_native::{Client, HdfsError};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
@@ -117,7 +117,7 @@ impl Sessions {
                 if self.retire(session) {
                     self.timeouts.fetch_add(1, Ordering::Relaxed);
                 }
-                Err(late)
+                bail!("{late}; check the NameNode and DataNodes, and that the URL names the RPC port")
             }
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use hdfs_native::file::FileWriter;
-use hdfs_native::{HdfsError, WriteOptions};
+use hdfs_native::{Client, HdfsError, WriteOptions};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::HdfsStore;
@@ -40,7 +40,6 @@ pub struct HdfsUpload {
 }
 
 impl HdfsUpload {
-    /// The NameNode makes the folders in the same call.
     pub fn create(store: &HdfsStore, folder: &str, owner: &str) -> Result<Self> {
         let sessions = &store.sessions;
         // Each attempt has its own name, so that one that lands late cannot replace the live file.
@@ -49,8 +48,7 @@ impl HdfsUpload {
             let hidden = store.location.resolve(&child(folder, &hidden::fresh_name(owner))?)?;
             let session = sessions.current()?;
             let (client, path) = (sessions.client(&session)?, hidden.clone());
-            let options = WriteOptions::default().block_size(sessions.cluster.block_size);
-            let created = sessions.run(&session, async move { client.create(&path, options).await });
+            let created = sessions.run(&session, create(client, path, sessions.cluster.block_size));
             Ok(Self {
                 writer: Some(created.inspect_err(|_| failed.push(hidden.clone()))?),
                 store: store.clone(),
@@ -162,6 +160,27 @@ impl Drop for HdfsUpload {
             self.store.sessions.retire(&self.session);
         }
     }
+}
+
+/// One call where the folder exists. Folders that the NameNode makes by itself would ignore the umask.
+async fn create(client: Client, path: String, block_size: u64) -> hdfs_native::Result<FileWriter> {
+    let options = WriteOptions::default().block_size(block_size).create_parent(false);
+    match client.create(&path, &options).await {
+        Err(HdfsError::FileNotFound(_)) => make_parent(&client, &path).await?,
+        created => return created,
+    }
+    client.create(&path, &options).await
+}
+
+async fn make_parent(client: &Client, path: &str) -> hdfs_native::Result<()> {
+    let Some((parent, _)) = path.rsplit_once('/').filter(|(parent, _)| !parent.is_empty()) else {
+        return Ok(());
+    };
+    match client.mkdirs(parent, 0o777, false).await {
+        Err(HdfsError::FileNotFound(_)) => Box::pin(make_parent(client, parent)).await?,
+        made => return made,
+    }
+    client.mkdirs(parent, 0o777, false).await
 }
 
 /// Bytes that hold their share of the window until the library drops them, which it does on their ack.
