@@ -8,7 +8,7 @@ use flate2::write::GzEncoder;
 use zstd::stream::raw::CParameter;
 
 use super::Sink;
-use super::jobs::Jobs;
+use super::jobs::{Jobs, Seats};
 
 /// Level 1 gives files a third larger; level 6 saves a tenth for almost twice the CPU.
 pub const GZIP_LEVEL: u32 = 2;
@@ -18,8 +18,10 @@ pub const ZSTD_LEVEL: i32 = 1;
 const PIECE: usize = 1 << 20;
 /// A block must fit the reader's buffer of 256 KiB, compressed or not.
 const SNAPPY_BLOCK: usize = 128 << 10;
-/// Each of zstd's workers holds about 2 MiB, and four outrun the parser.
-const MOST_ZSTD_WORKERS: usize = 4;
+/// More threads than this only wait for the parser, and each holds a few MiB.
+const MOST_THREADS: usize = 4;
+
+static SEATS: Seats = Seats::new(MOST_THREADS);
 
 /// Compresses some input into bytes that may follow others of their kind in a file.
 type Compress = fn(&[Bytes]) -> Result<Vec<u8>>;
@@ -35,7 +37,7 @@ pub struct Piecewise {
 
 impl Piecewise {
     pub fn new(compress: Compress, threads: usize) -> Self {
-        Self { compress, jobs: Jobs::new(threads), piece: Vec::new(), length: 0 }
+        Self { compress, jobs: Jobs::new(threads, &SEATS), piece: Vec::new(), length: 0 }
     }
 
     pub fn push(&mut self, mut input: Bytes, sink: Sink) -> Result<()> {
@@ -43,7 +45,7 @@ impl Piecewise {
             self.piece.push(input.split_to(PIECE - self.length));
             let (piece, compress) = (std::mem::take(&mut self.piece), self.compress);
             self.length = 0;
-            self.jobs.start(PIECE, move || compress(&piece), &mut |output| emit(output, sink))?;
+            self.jobs.start(move || compress(&piece), &mut |output| emit(output, sink))?;
         }
         self.length += input.len();
         self.piece.push(input);
@@ -88,7 +90,7 @@ impl Zstd {
     pub fn new(threads: usize) -> Result<Self> {
         let mut encoder = zstd::Encoder::new(Vec::new(), ZSTD_LEVEL).context("cannot start zstd")?;
         encoder.include_checksum(true)?;
-        let workers = threads.min(MOST_ZSTD_WORKERS) as u32;
+        let workers = threads.min(MOST_THREADS) as u32;
         Ok(Self { encoder, workers, opening: (workers > 1).then(Vec::new) })
     }
 

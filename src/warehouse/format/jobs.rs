@@ -9,42 +9,47 @@ use std::thread::JoinHandle;
 
 use anyhow::{Context, Result, anyhow};
 
-/// The most input that all files together may have on other threads. Past it, callers do the work.
-const BUDGET: usize = 24 << 20;
+/// How many jobs of one kind all files together may have on other threads, which bounds their memory.
+pub struct Seats {
+    free: AtomicUsize,
+}
 
-static SPENT: AtomicUsize = AtomicUsize::new(0);
+/// Freed when dropped.
+struct Seat(&'static Seats);
 
-/// A part of the budget, returned when dropped.
-struct Share(usize);
+impl Seats {
+    pub const fn new(count: usize) -> Self {
+        Self { free: AtomicUsize::new(count) }
+    }
 
-impl Share {
-    fn take(bytes: usize) -> Option<Self> {
-        let before = SPENT.fetch_add(bytes, Ordering::Relaxed);
-        Some(Self(bytes)).filter(|_| before + bytes <= BUDGET)
+    fn take(&'static self) -> Option<Seat> {
+        let taken = self.free.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |free| free.checked_sub(1));
+        taken.ok().map(|_| Seat(self))
     }
 }
 
-impl Drop for Share {
+impl Drop for Seat {
     fn drop(&mut self) {
-        SPENT.fetch_sub(self.0, Ordering::Relaxed);
+        self.0.free.fetch_add(1, Ordering::Relaxed);
     }
 }
 
 pub struct Jobs<T> {
     threads: usize,
+    seats: &'static Seats,
     /// Oldest first, and never more than `threads`.
     running: VecDeque<JoinHandle<Result<T>>>,
 }
 
 impl<T: Send + 'static> Jobs<T> {
-    pub fn new(threads: usize) -> Self {
-        Self { threads, running: VecDeque::new() }
+    pub fn new(threads: usize, seats: &'static Seats) -> Self {
+        Self { threads, seats, running: VecDeque::new() }
     }
 
-    /// Starts `job`, which holds `bytes` of input, once there is room. Earlier results go to `done`.
+    /// Starts `job` once there is room, or runs it here if other files have every seat.
+    /// Earlier results go to `done`.
     pub fn start(
         &mut self,
-        bytes: usize,
         job: impl FnOnce() -> Result<T> + Send + 'static,
         done: &mut dyn FnMut(T) -> Result<()>,
     ) -> Result<()> {
@@ -55,15 +60,15 @@ impl<T: Send + 'static> Jobs<T> {
         {
             self.deliver_oldest(done)?;
         }
-        let share = loop {
-            match Share::take(bytes) {
-                Some(share) => break share,
+        let seat = loop {
+            match self.seats.take() {
+                Some(seat) => break seat,
                 None if self.running.is_empty() => return self.run_here(job, done),
                 None => self.deliver_oldest(done)?,
             }
         };
         let thread = std::thread::Builder::new().name("compress".to_owned()).spawn(move || {
-            let _share = share;
+            let _seat = seat;
             job()
         });
         self.running.push_back(thread.context("cannot start a thread to compress a file; lower `threads`")?);
@@ -86,5 +91,41 @@ impl<T: Send + 'static> Jobs<T> {
     fn deliver_oldest(&mut self, done: &mut dyn FnMut(T) -> Result<()>) -> Result<()> {
         let Some(oldest) = self.running.pop_front() else { return Ok(()) };
         done(oldest.join().map_err(|_| anyhow!("a thread that compresses a file panicked"))??)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn results_keep_their_order_and_a_file_with_no_seat_works_on_its_callers_thread() {
+        static SEATS: Seats = Seats::new(2);
+        let (release_first, first_may_end) = mpsc::channel();
+        let (release_second, second_may_end) = mpsc::channel();
+        let (mut busy, mut other) = (Jobs::new(4, &SEATS), Jobs::new(4, &SEATS));
+        let mut results = Vec::new();
+        let mut done = |result| {
+            results.push(result);
+            Ok(())
+        };
+        busy.start(move || Ok(first_may_end.recv().map(|()| "first")?), &mut done).unwrap();
+        let second = move || {
+            second_may_end.recv()?;
+            release_first.send(())?;
+            Ok("second")
+        };
+        busy.start(second, &mut done).unwrap();
+        let caller = thread::current().id();
+        other
+            .start(move || Ok(if thread::current().id() == caller { "here" } else { "away" }), &mut done)
+            .unwrap();
+        release_second.send(()).unwrap();
+        busy.run_here(|| Ok("last"), &mut done).unwrap();
+        assert_eq!(results, ["here", "first", "second", "last"]);
+        assert_eq!(SEATS.free.load(Ordering::Relaxed), 2);
     }
 }

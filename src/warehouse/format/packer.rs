@@ -11,9 +11,6 @@ use crate::warehouse::layout::{Format, Layout};
 /// Takes the next bytes of the file.
 pub type Sink<'a> = &'a mut dyn FnMut(Bytes) -> Result<()>;
 
-/// More threads than this only wait for the parser, and each holds memory.
-const MOST_THREADS: usize = 8;
-
 /// After an error the file is spoiled, and the packer must be dropped.
 pub struct Packer(Method);
 
@@ -27,7 +24,6 @@ enum Method {
 impl Packer {
     /// With `threads` of 1, all the work is done by the caller.
     pub fn new(layout: &Layout, compression: Compression, threads: usize) -> Result<Self> {
-        let threads = threads.min(MOST_THREADS);
         Ok(Self(match (layout.format, compression) {
             (Format::Parquet, _) => {
                 Method::Parquet(Box::new(parquet::Writer::new(&layout.columns, compression, threads)?))

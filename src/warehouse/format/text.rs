@@ -5,6 +5,8 @@ use super::types::{ColumnType, push_plain};
 use crate::row::{Cell, Row, Value};
 use crate::warehouse::layout::TextRules;
 
+pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
 #[derive(Clone, Debug)]
 pub struct Encoder {
     slots: Vec<Slot>,
@@ -45,6 +47,10 @@ impl Encoder {
         match out[start..].last_mut() {
             Some(last_delimiter) => *last_delimiter = b'\n',
             None => out.push(b'\n'),
+        }
+        // Hadoop would drop it from a file's first row.
+        if let Some(escape) = self.rules.escape.filter(|_| out[start..].starts_with(BYTE_ORDER_MARK)) {
+            out.insert(start, escape);
         }
     }
 

@@ -42,6 +42,12 @@ fn a_value_that_spells_the_null_token_is_not_null() {
 }
 
 #[test]
+fn a_byte_order_mark_at_the_start_of_a_file_stays_in_its_value() {
+    let (schema, rows) = (schema(&[("a", Kind::String)]), [vec![text("\u{feff}a")]]);
+    assert_eq!(round_trip(&layout(Format::Text, &schema), &schema, &rows), (rows.to_vec(), 0));
+}
+
+#[test]
 fn any_rules_keep_the_rows_and_columns_and_with_an_escape_the_values() {
     let (schema, rows) = (every_kind(), random_rows(3, 200));
     for delimiter in [1, b',', b' ', b':', b'-', b'7', 0xe4] {

@@ -18,12 +18,15 @@ use self::group::Chunk;
 pub use self::rows::{EPOCH, Encoder, JULIAN_DAY_OF_EPOCH, SECONDS_IN_DAY};
 use super::Sink;
 use super::codec::emit;
-use super::jobs::Jobs;
+use super::jobs::{Jobs, Seats};
 use crate::config::warehouse::Compression;
 use crate::warehouse::layout::Column;
 
 /// The most encoded rows in a row group, unless one push brings more.
 const ROW_GROUP: usize = 8 << 20;
+
+/// Two threads keep up with the parser, and each holds a row group.
+static SEATS: Seats = Seats::new(2);
 
 pub struct Writer {
     file: SerializedFileWriter<Vec<u8>>,
@@ -36,14 +39,14 @@ impl Writer {
     pub fn new(columns: &[Column], compression: Compression, threads: usize) -> Result<Self> {
         let properties = Arc::new(schema::properties(columns, compression)?);
         let file = SerializedFileWriter::new(Vec::new(), Arc::new(schema::message(columns)?), properties)?;
-        Ok(Self { file, jobs: Jobs::new(threads), waiting: Vec::new() })
+        Ok(Self { file, jobs: Jobs::new(threads, &SEATS), waiting: Vec::new() })
     }
 
     pub fn push(&mut self, rows: Bytes, sink: Sink) -> Result<()> {
         let waiting = self.waiting.iter().map(Bytes::len).sum::<usize>();
         if waiting > 0 && waiting + rows.len() > ROW_GROUP {
             let job = self.next_group();
-            self.jobs.start(waiting, job, &mut |chunks| append_group(&mut self.file, chunks, sink))?;
+            self.jobs.start(job, &mut |chunks| append_group(&mut self.file, chunks, sink))?;
         }
         self.waiting.push(rows);
         Ok(())

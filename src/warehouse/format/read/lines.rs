@@ -8,12 +8,11 @@ use serde_json::value::RawValue;
 
 use super::values::Values;
 use crate::row::Value;
+use crate::warehouse::format::text::BYTE_ORDER_MARK;
 use crate::warehouse::layout::{Column, TextRules};
 
 /// A longer line means that the file is not what the table says it is.
 const LONGEST_LINE: usize = 256 << 20;
-
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub fn read_raw(input: impl Read, values: &mut Values) -> Result<()> {
     for_each_line(input, |line| {
