@@ -11,7 +11,7 @@ use logferry::warehouse::layout::{Format, Layout};
 use logferry::warehouse::partition::Partitioning;
 use logferry::warehouse::store::{self, Store};
 
-use super::cluster::{hdfs_url, sql, unique};
+use super::cluster::{hdfs, hdfs_url, sql, unique};
 use crate::formats::table::*;
 
 /// A database, and its folder on HDFS, in which each MiB of a file is a block.
@@ -51,6 +51,15 @@ impl Database {
     fn query(&self, statements: &str) -> Vec<Vec<String>> {
         let name = &self.name;
         sql(&format!("CREATE DATABASE {name}; USE {name}; {statements}; DROP DATABASE {name} CASCADE"))
+    }
+}
+
+/// A passing test gives its space back, and a failing one leaves its files to be looked at.
+impl Drop for Database {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            hdfs(&["-rm", "-r", "-skipTrash", &self.store.url("")]);
+        }
     }
 }
 
