@@ -1,3 +1,4 @@
 //! What the HDFS and Hive clients share.
 
+pub mod gssapi;
 pub mod site;

@@ -1,12 +1,17 @@
 //! Where the metastores are and how to log in to them, checked with no network.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::hive::HiveSettings;
 use crate::config::problem::Problems;
+use crate::hadoop::gssapi::Login;
+use crate::hadoop::site::Site;
 
 const DEFAULT_PORT: u16 = 9083;
+const DEFAULT_FOLDER: &str = "/etc/hive/conf";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Address {
@@ -19,30 +24,117 @@ pub struct Address {
 pub struct Endpoint {
     /// Never empty.
     pub addresses: Vec<Address>,
+    pub identity: Identity,
+    /// The owner of what logferry creates.
     pub user: String,
+    pub is_framed: bool,
     pub timeout: Duration,
+}
+
+#[derive(Debug)]
+pub enum Identity {
+    /// The metastore takes our word for `Endpoint::user`.
+    Claimed,
+    /// `service` may hold `_HOST`.
+    Kerberos { login: Arc<Login>, service: String },
 }
 
 impl Endpoint {
     pub fn new(settings: &HiveSettings, problems: &mut Problems) -> Option<Self> {
         let known = problems.0.len();
-        if settings.metastore.is_empty() {
-            problems.add("hive.metastore", "give a URI such as \"thrift://hms:9083\"");
-        }
-        let addresses =
-            settings.metastore.iter().filter_map(|uri| problems.check("hive.metastore", Address::parse(uri)));
-        let addresses = addresses.collect();
+        let site =
+            problems.check("hive.config_dir", read_site(settings).map_err(|error| format!("{error:#}")));
+        let addresses = addresses(settings, site.as_ref(), problems);
+        let site = site.unwrap_or_default();
+        problems.check("hive.config_dir", check_transport(&site));
         if settings.timeout.0.is_zero() {
             problems.add("hive.timeout", "must be above zero");
         }
-        let user = problems.check("hive.user", user(settings))?;
-        (problems.0.len() == known).then_some(Self { addresses, user, timeout: settings.timeout.0 })
+        let user = problems.check("hive.user", user(settings));
+        let (identity, user) = identity(settings, &site, problems).zip(user)?;
+        let is_framed = is_on(&site, "thrift.framed.transport.enabled");
+        let endpoint = Self { addresses, identity, user, is_framed, timeout: settings.timeout.0 };
+        (problems.0.len() == known).then_some(endpoint)
     }
+}
+
+fn read_site(settings: &HiveSettings) -> anyhow::Result<Site> {
+    let from_environment =
+        || std::env::var_os("HIVE_CONF_DIR").filter(|name| !name.is_empty()).map(PathBuf::from);
+    let asked = settings.config_dir.clone().or_else(from_environment);
+    let file = asked.as_deref().unwrap_or(Path::new(DEFAULT_FOLDER)).join("hive-site.xml");
+    let mut site = Site::default();
+    // The default file holds a database password on some machines, and only Hive may read it there.
+    if asked.is_some() || std::fs::File::open(&file).is_ok() {
+        site.add_file(&file)?;
+    }
+    Ok(site)
+}
+
+/// Since Hive 3 each key may also be spelt without `hive.`, and that spelling wins.
+fn setting(site: &Site, key: &str) -> Option<String> {
+    site.get(&format!("metastore.{key}")).or_else(|| site.get(&format!("hive.metastore.{key}")))
+}
+
+fn is_on(site: &Site, key: &str) -> bool {
+    setting(site, key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}
+
+fn check_transport(site: &Site) -> Result<(), String> {
+    let is_http =
+        setting(site, "client.transport.mode").is_some_and(|mode| mode.eq_ignore_ascii_case("http"));
+    let unspoken = [
+        (is_on(site, "use.SSL"), "TLS (hive.metastore.use.SSL)"),
+        (is_on(site, "thrift.compact.protocol.enabled"), "the compact protocol"),
+        (is_http, "Thrift over HTTP"),
+    ];
+    match unspoken.into_iter().find(|(is_asked, _)| *is_asked) {
+        Some((_, what)) => {
+            Err(format!("hive-site.xml asks for {what}, which logferry does not speak to a metastore"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// `site` is `None` when it could not be read, which has been reported.
+fn addresses(settings: &HiveSettings, site: Option<&Site>, problems: &mut Problems) -> Vec<Address> {
+    let (mut key, mut uris) = ("hive.metastore", settings.metastore.clone());
+    if let Some(site) = site.filter(|_| uris.is_empty()) {
+        let mut lists =
+            ["metastore.thrift.uris", "hive.metastore.uris"].into_iter().map(|key| site.list(key));
+        match lists.find(|list| !list.is_empty()) {
+            Some(list) => (key, uris) = ("hive.config_dir", list),
+            None => problems.add(
+                key,
+                "give a URI such as \"thrift://hms:9083\", or set `config_dir` to the folder of a hive-site.xml that has one",
+            ),
+        }
+    }
+    uris.iter().filter_map(|uri| problems.check(key, Address::parse(uri))).collect()
+}
+
+fn identity(settings: &HiveSettings, site: &Site, problems: &mut Problems) -> Option<Identity> {
+    let HiveSettings { service_principal, principal, keytab, ticket_cache, .. } = settings;
+    let has_keys =
+        service_principal.is_some() || principal.is_some() || keytab.is_some() || ticket_cache.is_some();
+    if !has_keys && !is_on(site, "sasl.enabled") {
+        return Some(Identity::Claimed);
+    }
+    let service = service_principal.clone().or_else(|| setting(site, "kerberos.principal"));
+    let service = service.unwrap_or_else(|| "hive/_HOST".to_owned());
+    for (key, name) in [("hive.service_principal", Some(&service)), ("hive.principal", principal.as_ref())] {
+        if let Some(name) = name.filter(|name| name.is_empty() || name.contains(char::is_control)) {
+            problems.add(key, format!("{name:?} is not a principal such as \"name/host@REALM\""));
+        }
+    }
+    let login = Login::new(principal.as_deref(), keytab.as_deref(), ticket_cache.as_deref());
+    Some(Identity::Kerberos { login: Arc::new(problems.check("hive.keytab", login)?), service })
 }
 
 fn user(settings: &HiveSettings) -> Result<String, String> {
     let from_environment = || std::env::var("HADOOP_USER_NAME").ok().filter(|name| !name.is_empty());
-    match settings.user.clone().or_else(from_environment) {
+    let from_principal = || Some(settings.principal.as_ref()?.split(['/', '@']).next()?.to_owned());
+    match settings.user.clone().or_else(from_principal).or_else(from_environment) {
         Some(name) if name.is_empty() => Err("must not be empty".to_owned()),
         Some(name) => Ok(name),
         None => {

@@ -8,7 +8,9 @@ mod endpoint;
 mod location;
 mod objects;
 mod reconcile;
+mod sasl;
 mod session;
+mod socket;
 mod thrift;
 
 use anyhow::Result;

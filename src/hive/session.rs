@@ -6,11 +6,12 @@
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use parking_lot::Mutex;
 
 use super::connection::Connection;
 use super::endpoint::Endpoint;
+use super::socket::Deadline;
 use super::thrift::{Message, Struct};
 
 const LONGEST_IDLE: Duration = Duration::from_secs(10);
@@ -39,7 +40,7 @@ impl Session {
         let mut state = self.state.lock();
         let mut failures = Vec::new();
         for _ in &self.endpoint.addresses {
-            let deadline = Instant::now() + self.endpoint.timeout;
+            let deadline = Deadline::after(self.endpoint.timeout);
             match self.call_current(&mut state, method, arguments, deadline) {
                 Ok((connection, reply)) => {
                     if !failures.is_empty() {
@@ -51,11 +52,7 @@ impl Session {
                     }
                     return Ok(reply);
                 }
-                Err(mut error) => {
-                    if Instant::now() >= deadline {
-                        error =
-                            anyhow!("no answer within {}", humantime::format_duration(self.endpoint.timeout));
-                    }
+                Err(error) => {
                     failures.push(format!("metastore {}: {error:#}", self.endpoint.addresses[state.current]));
                     state.current = (state.current + 1) % self.endpoint.addresses.len();
                 }
@@ -69,7 +66,7 @@ impl Session {
         state: &mut State,
         method: &str,
         arguments: &Struct,
-        deadline: Instant,
+        deadline: Deadline,
     ) -> Result<(Connection, Message)> {
         if let Some((mut kept, _)) = state.open.take() {
             match kept.call(method, arguments, deadline) {

@@ -8,7 +8,7 @@ use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub const MAX_REPLY: usize = 8 << 20;
+const MAX_REPLY: usize = 8 << 20;
 const MAX_DEPTH: usize = 32;
 const VERSION: [u8; 3] = [0x80, 0x01, 0x00];
 
@@ -206,6 +206,11 @@ impl Value {
 pub fn push_sized(bytes: &[u8], out: &mut Vec<u8>) {
     out.extend((bytes.len() as u32).to_be_bytes());
     out.extend(bytes);
+}
+
+/// The reverse of [`push_sized`].
+pub fn read_sized(input: &mut impl Read) -> Result<Vec<u8>> {
+    Decoder { input, room: MAX_REPLY }.bytes()
 }
 
 fn encode_struct(fields: &Struct, out: &mut Vec<u8>) {
