@@ -5,7 +5,7 @@
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
 
@@ -161,7 +161,7 @@ fn remedy(cause: &str) -> &'static str {
 #[derive(Debug)]
 pub struct Login {
     principal: Option<String>,
-    keytab: Option<CString>,
+    keytab: Option<PathBuf>,
     /// With a keytab, a cache in memory that the library refills by itself.
     cache: Option<CString>,
 }
@@ -173,11 +173,24 @@ impl Login {
         let own_cache = keytab.map(|_| format!("MEMORY:logferry-{:x}", fastrand::u64(..)));
         Ok(Self {
             principal: principal.map(str::to_owned),
-            keytab: keytab
-                .map(|path| CString::new([b"FILE:", path.as_os_str().as_bytes()].concat()))
-                .transpose()?,
+            keytab: keytab.map(PathBuf::from),
             cache: own_cache.as_deref().or(cache).map(CString::new).transpose()?,
         })
+    }
+
+    /// The library passes over a keytab that it cannot use, and blames the empty cache.
+    fn blame_keytab(&self, error: anyhow::Error) -> anyhow::Error {
+        let Some(path) = self.keytab.as_ref().filter(|_| error.to_string().contains("cache")) else {
+            return error;
+        };
+        match std::fs::File::open(path) {
+            Err(error) => anyhow!("cannot read the keytab {}: {error}", path.display()),
+            Ok(_) => anyhow!(
+                "the keytab {} holds no key for {}; set `principal` to one that klist -k shows",
+                path.display(),
+                self.principal.as_deref().unwrap_or("anyone")
+            ),
+        }
     }
 
     /// Drops the tickets that came from the keytab, so that one which a server turned down is not used again.
@@ -226,7 +239,7 @@ impl Context {
         if let Some(principal) = &login.principal {
             this.client = this.import(principal)?;
         }
-        this.acquire(login)?;
+        this.acquire(login).map_err(|error| login.blame_keytab(error))?;
         let token = this.step(&[])?;
         Ok((this, token))
     }
@@ -241,13 +254,9 @@ impl Context {
     }
 
     fn acquire(&mut self, login: &Login) -> Result<()> {
-        if let Some(keytab) = &login.keytab {
-            // The library passes over a keytab that it cannot read, and blames the empty cache.
-            let path = Path::new(std::ffi::OsStr::from_bytes(&keytab.as_bytes()["FILE:".len()..]));
-            std::fs::File::open(path)
-                .map_err(|error| anyhow!("cannot read the keytab {}: {error}", path.display()))?;
-        }
-        let pairs = [(c"client_keytab", &login.keytab), (c"ccache", &login.cache)];
+        let keytab = login.keytab.as_ref().map(|path| [b"FILE:", path.as_os_str().as_bytes()].concat());
+        let keytab = keytab.map(CString::new).transpose()?;
+        let pairs = [(c"client_keytab", &keytab), (c"ccache", &login.cache)];
         let pairs: Vec<_> =
             pairs.iter().filter_map(|(key, value)| Some([key.as_ptr(), value.as_ref()?.as_ptr()])).collect();
         let store = Store(pairs.len() as u32, pairs.as_ptr());
@@ -335,6 +344,30 @@ impl Drop for Context {
             (self.library.gss_release_cred)(&mut 0, &mut self.credentials);
             (self.library.gss_release_name)(&mut 0, &mut self.client);
             (self.library.gss_release_name)(&mut 0, &mut self.service);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_or_different_library_is_an_error() {
+        assert!(Library::load("libgssapi_absent.so").is_err());
+        assert!(Library::load("libc.so.6").is_err());
+    }
+
+    #[test]
+    fn the_librarys_messages_lead_to_their_remedies() {
+        for (cause, advice) in [
+            ("Clock skew too great", "NTP"),
+            ("Ticket not yet valid", "NTP"),
+            ("Client 'etl@EXAMPLE' not found in Kerberos database", "`principal`, and its realm"),
+            ("Preauthentication failed", "klist -k"),
+            ("Ticket expired", "run kinit"),
+        ] {
+            assert!(remedy(cause).contains(advice), "{cause}");
         }
     }
 }

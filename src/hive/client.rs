@@ -13,16 +13,15 @@ use super::endpoint::Endpoint;
 use super::location::same_folder;
 use super::objects::{Registration, Table, TableName};
 use super::reconcile::{self, Fit};
-use super::thrift::Properties;
-use super::{ExistingTable, Metastore, Partition, definition};
+use super::registration::{self, check_partition, has_row_counts, without_statistics};
+use super::{ExistingTable, Metastore, Partition, definition, spark};
 use crate::config::hive::HiveSettings;
 use crate::config::problem::Problems;
 use crate::error::Refusal;
 use crate::retry::Backoff;
-use crate::warehouse::layout::Layout;
+use crate::warehouse::layout::{Column, Layout};
 
 const RACE_ROUNDS: usize = 6;
-const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
 pub struct Client {
     calls: Calls,
@@ -109,33 +108,46 @@ impl Client {
         if fit.added.is_empty() {
             return Ok(Some(self.remember(table, fit, location)));
         }
-        let (storage, columns) = (table.storage().appending(&fit.added), reconcile::names(&fit.added));
+        self.add_columns(table, &fit.added).map(|()| None)
+    }
+
+    fn add_columns(&self, table: Table, added: &[Column]) -> Result<()> {
+        let (storage, columns) = (table.storage().appending(added), reconcile::names(added));
+        let mut properties = table.properties();
+        spark::append_columns(&mut properties, added, table.keys().len());
         self.calls
-            .alter_table(table.with_storage(storage))
+            .alter_table(table.with_storage(storage).with_properties(&properties))
             .with_context(|| format!("cannot add the columns ({columns}) to table {}", self.table_name))?;
         tracing::info!(table = self.table_name, columns, "added columns to the table");
         crate::crash::point("hive.columns_added");
-        Ok(None)
+        Ok(())
     }
 
-    /// The table as it is now, if it still takes our files. One that was dropped is made again.
+    /// The table as it is now, if it still reads our files. `None` after mending one that was dropped,
+    /// or that lost our new columns to another agent's change.
     fn refresh(&self, known: &Known) -> Result<Option<Table>> {
-        let Some(table) = self.look_up()? else {
-            return self.create(&known.layout, &known.location).map(|()| None);
-        };
-        self.or_refuse(reconcile::fit(&table, &known.layout, &known.location, Some(false)))?;
-        let known =
-            Known { table: table.clone(), layout: known.layout.clone(), location: known.location.clone() };
+        let Known { layout, location, .. } = known;
+        let Some(table) = self.look_up()? else { return self.create(layout, location).map(|()| None) };
+        let lost = self.or_refuse(reconcile::refit(&table, layout, location, self.add_columns))?;
+        if !lost.is_empty() {
+            return self.add_columns(table, &lost).map(|()| None);
+        }
+        let known = Known { table: table.clone(), layout: layout.clone(), location: location.clone() };
         *self.known.lock() = Some(Arc::new(known));
         Ok(Some(table))
     }
 
-    /// The partition's values in the order of the table's keys.
-    fn values(&self, table: &Table, layout: &Layout, partition: &Partition) -> Result<Vec<String>> {
-        let order = self.or_refuse(reconcile::key_order(&table.keys(), &layout.partition_keys))?;
-        anyhow::ensure!(order.len() == partition.values.len(), "it needs {} values", order.len());
-        let values = order.into_iter().map(|place| partition.values[place].as_str());
-        Ok(values.map(|value| if value.is_empty() { DEFAULT_PARTITION } else { value }.to_owned()).collect())
+    fn find(&self, known: &Known, partition: &Partition) -> Result<Option<Registration>> {
+        let values =
+            self.or_refuse(registration::values(&known.table, &known.layout.partition_keys, partition))?;
+        let found = self.calls.get_partition(&values)?;
+        let respelt = registration::as_hive_spells(&known.table, &values);
+        if found.is_some() || respelt == values {
+            return Ok(found);
+        }
+        // A second partition on the same folder would show each row twice.
+        let found = self.calls.get_partition(&respelt)?;
+        Ok(found.filter(|found| same_folder(&found.storage().location(), &partition.location)))
     }
 
     fn register_once(&self, partition: &Partition) -> Result<Option<()>> {
@@ -148,13 +160,12 @@ impl Client {
             }
             return Ok(Some(()));
         }
-        if let Some(found) =
-            self.calls.get_partition(&self.values(&known.table, &known.layout, partition)?)?
-        {
+        if let Some(found) = self.find(&known, partition)? {
             return self.bring_up_to_date(found, &known.table, partition).map(Some);
         }
         let Some(table) = self.refresh(&known)? else { return Ok(None) };
-        let values = self.values(&table, &known.layout, partition)?;
+        let values = self.or_refuse(registration::values(&table, &known.layout.partition_keys, partition))?;
+        self.or_refuse(registration::check_values(&table, &values))?;
         let new = Registration::new(self.calls.name(), &values, table.storage().at(&partition.location));
         crate::crash::point("hive.before_partition");
         let is_added = self.calls.add_partition(new)?;
@@ -202,8 +213,7 @@ impl Metastore for Client {
                 .is_some_and(|table| same_folder(&table.storage().location(), &known.location)));
         }
         let found = self
-            .values(&known.table, &known.layout, partition)
-            .and_then(|values| self.calls.get_partition(&values))
+            .find(&known, partition)
             .with_context(|| format!("cannot look up {:?} in {}", partition.location, self.table_name))?;
         Ok(found.is_some_and(|found| check_partition(&found, &known.table, partition).is_ok()))
     }
@@ -222,47 +232,4 @@ fn settle<T>(mut step: impl FnMut() -> Result<Option<T>>) -> Result<T> {
         }
     }
     step()?.context("the metastore accepts each change and then does not show it")
-}
-
-/// Whether queries of a registered partition read the files in our folder, as they are written.
-fn check_partition(found: &Registration, table: &Table, partition: &Partition) -> Result<(), String> {
-    let (storage, properties) = (found.storage(), table.properties());
-    if !same_folder(&storage.location(), &partition.location) {
-        return Err(format!(
-            "has that partition at {:?}, so queries would miss these rows; \
-             move its files here and run ALTER TABLE … PARTITION … SET LOCATION",
-            storage.location()
-        ));
-    }
-    if reconcile::file_format(&storage, &properties) != reconcile::file_format(&table.storage(), &properties)
-    {
-        return Err(
-            "has that partition in another format than its own, so queries would misread these rows; \
-                    rewrite the partition in the table's format"
-                .to_owned(),
-        );
-    }
-    Ok(())
-}
-
-/// Old metastores write `false` and `-1` for statistics that they do not have.
-fn has_row_counts(properties: &Properties) -> bool {
-    properties.iter().any(|(key, value)| match key.as_str() {
-        "COLUMN_STATS_ACCURATE" => value.contains("true"),
-        "numRows" => value != "-1",
-        key => key.starts_with("spark.sql.statistics."),
-    })
-}
-
-fn without_statistics(mut properties: Properties) -> Properties {
-    const KEYS: [&str; 6] = [
-        "COLUMN_STATS_ACCURATE",
-        "STATS_GENERATED_VIA_STATS_TASK",
-        "numRows",
-        "rawDataSize",
-        "numFiles",
-        "totalSize",
-    ];
-    properties.retain(|key, _| !KEYS.contains(&key.as_str()) && !key.starts_with("spark.sql.statistics."));
-    properties
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufReader, Cursor, Read, Write};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::endpoint::{Address, Endpoint, Identity};
 use super::sasl;
@@ -32,7 +32,13 @@ impl Connection {
             Identity::Claimed => {
                 let user = Struct::default().with(1, endpoint.user.as_str()).with(2, Value::list::<&str>([]));
                 // A metastore that declines this acts as its own user, which Hive's client accepts too.
-                this.call("set_ugi", &user, deadline)?;
+                this.call("set_ugi", &user, deadline).map_err(|error| match deadline.left() {
+                    // One that wants SASL hangs up, or answers in it.
+                    Ok(_) => anyhow!(
+                        "{error:#}; if the metastore uses Kerberos, set `keytab` or `service_principal`"
+                    ),
+                    Err(_) => error,
+                })?;
             }
             Identity::Kerberos { login, service } => {
                 this.layer = sasl::log_in(&mut this.socket, login, &service.replace("_HOST", &address.host))?;
@@ -49,13 +55,7 @@ impl Connection {
         let (method, body) = (method.to_owned(), arguments.clone());
         let request = Message { method, kind: thrift::CALL, sequence: self.sequence, body };
         self.send(request.encode())?;
-        let mut first = [0];
-        self.read_exact(&mut first)?;
-        ensure!(
-            first != [sasl::ERROR],
-            "it needs Kerberos; set `service_principal` and `keytab`, or `config_dir` to the folder of hive-site.xml"
-        );
-        let reply = Message::decode(&mut first.chain(&mut *self))?;
+        let reply = Message::decode(self)?;
         ensure!(
             matches!(reply.kind, thrift::REPLY | thrift::EXCEPTION)
                 && (&reply.method, reply.sequence) == (&request.method, request.sequence),

@@ -1,6 +1,7 @@
 //! The table that logferry makes for a layout, as a metastore object and as SQL, from one definition.
 
 use super::objects::{Classes, Storage, Table, TableName};
+use super::spark;
 use super::thrift::Properties;
 use crate::row::Kind;
 use crate::warehouse::layout::{Column, Format, Layout};
@@ -89,7 +90,12 @@ fn spell_byte(byte: u8) -> String {
 }
 
 pub fn new_table(name: &TableName, owner: &str, layout: &Layout, location: &str) -> Table {
-    let Definition { columns, keys, classes, serde_properties, mut properties } = Definition::of(layout);
+    let Definition { columns, keys, classes, mut serde_properties, mut properties } = Definition::of(layout);
+    // Not in `ddl`, since Spark refuses a statement that sets its own properties.
+    if layout.format == Format::Json {
+        spark::declare_json(&mut properties, &columns, &keys);
+        serde_properties.insert("path".to_owned(), location.to_owned());
+    }
     let table =
         Table::external(name, owner, Storage::new(&columns, location, classes, &serde_properties), &keys);
     properties.extend(table.properties());
@@ -105,6 +111,12 @@ pub fn ddl(table: &str, layout: &Layout, location: &str) -> String {
         format!("CREATE DATABASE IF NOT EXISTS {database};"),
         format!("CREATE EXTERNAL TABLE IF NOT EXISTS {database}.{table} {}", column_list(&columns)),
     ];
+    if layout.format == Format::Json {
+        lines.insert(
+            1,
+            "-- The engine needs hive-hcatalog-core.jar, which comes with Hive but not with Spark.".into(),
+        );
+    }
     if !keys.is_empty() {
         lines.push(format!("PARTITIONED BY {}", column_list(&keys)));
     }
@@ -156,4 +168,24 @@ fn literal(text: &str) -> String {
         }
     }
     out + "'"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_name_or_value_can_end_a_statement_or_reach_the_terminal() {
+        let hostile = "x`'\"; DROP TABLE t; --${env:HOME}\n\u{1b}[2J\u{9b}\\";
+        let mut layout = crate::hive::tests::layout(&[hostile], &[hostile]);
+        layout.text.null = hostile.to_owned();
+        let statements = ddl(hostile, &layout, hostile);
+        assert_eq!(statements.matches(';').count(), 2);
+        assert!(!statements.contains(|c: char| c == '$' || (c.is_control() && c != '\n')));
+        assert!(
+            statements
+                .contains(r"LOCATION 'x`\047\042\073 DROP TABLE t\073 --\044{env:HOME}\n\033[2J\u009b\\'")
+        );
+        assert!(statements.contains("  `x``'\"_ drop table t_ --_{env_home}__[2j_\\` string"));
+    }
 }

@@ -173,3 +173,65 @@ impl fmt::Display for Address {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn endpoint(settings: &str, site: &[(&str, &str)]) -> Result<Endpoint, Vec<String>> {
+        let folder = tempfile::tempdir().unwrap();
+        let properties = site.iter().map(|(key, value)| format!("<property name='{key}' value='{value}'/>"));
+        let site = format!("<configuration>{}</configuration>", properties.collect::<String>());
+        std::fs::write(folder.path().join("hive-site.xml"), site).unwrap();
+        let mut settings: HiveSettings = toml::from_str(&format!("table = 't'\n{settings}")).unwrap();
+        settings.config_dir.get_or_insert(folder.path().into());
+        let mut problems = Problems::default();
+        Endpoint::new(&settings, &mut problems)
+            .ok_or(problems.0.into_iter().map(|problem| problem.key).collect())
+    }
+
+    fn uris(endpoint: &Endpoint) -> Vec<String> {
+        endpoint.addresses.iter().map(Address::to_string).collect()
+    }
+
+    #[test]
+    fn uris_come_as_a_list_or_an_array_and_win_over_the_site_file() {
+        let site = [("hive.metastore.uris", "thrift://other:1")];
+        for value in
+            ["'thrift://A.example/ , THRIFT://[::1]:7,'", "['thrift://a.example:9083', 'thrift://[::1]:7']"]
+        {
+            let endpoint = endpoint(&format!("metastore = {value}"), &site).unwrap();
+            assert_eq!(uris(&endpoint), ["thrift://a.example:9083", "thrift://[::1]:7"]);
+            assert!(matches!(endpoint.identity, Identity::Claimed));
+        }
+    }
+
+    #[test]
+    fn the_site_file_gives_uris_and_the_principal() {
+        let site = [
+            ("hive.metastore.uris", "thrift://a:1, thrift://b:2"),
+            ("hive.metastore.sasl.enabled", "TRUE"),
+            ("hive.metastore.kerberos.principal", "old/_HOST@EXAMPLE"),
+            ("metastore.kerberos.principal", "hms/_HOST@EXAMPLE"),
+        ];
+        let endpoint = endpoint("", &site).unwrap();
+        assert_eq!(uris(&endpoint), ["thrift://a:1", "thrift://b:2"]);
+        assert!(
+            matches!(endpoint.identity, Identity::Kerberos { service, .. } if service == "hms/_HOST@EXAMPLE")
+        );
+    }
+
+    #[test]
+    fn every_fault_is_reported_under_its_key() {
+        let settings = "metastore = 'hms:9083, thrift://hms:0, thrift://a/b, thrift://u:secret@hms'
+                        timeout = '0s'\nuser = ''\nkeytab = 'k'\nticket_cache = 'c'\nprincipal = ''";
+        let keys = endpoint(settings, &[("hive.metastore.use.SSL", "true")]).unwrap_err();
+        assert_eq!(keys[..4], ["hive.metastore"; 4]);
+        assert_eq!(
+            keys[4..],
+            ["hive.config_dir", "hive.timeout", "hive.user", "hive.principal", "hive.keytab"]
+        );
+        assert_eq!(endpoint("", &[]).unwrap_err(), ["hive.metastore"]);
+        assert_eq!(endpoint("config_dir = '/nonexistent'", &[]).unwrap_err(), ["hive.config_dir"]);
+    }
+}

@@ -8,9 +8,13 @@ mod endpoint;
 mod location;
 mod objects;
 mod reconcile;
+mod registration;
 mod sasl;
 mod session;
 mod socket;
+mod spark;
+#[cfg(test)]
+mod tests;
 mod thrift;
 
 use anyhow::Result;

@@ -7,6 +7,7 @@ use super::ExistingTable;
 use super::definition::{self, JSON, OWN_FORMAT, PARQUET, TEXT, format_name};
 use super::location::same_folder;
 use super::objects::{Storage, Table};
+use super::spark;
 use super::thrift::Properties;
 use crate::warehouse::layout::{Column, Format, Layout, TextRules};
 
@@ -39,13 +40,14 @@ pub fn read(table: &Table) -> Result<ExistingTable, String> {
     let (format, text) = file_format(&storage, &properties)?;
     let partition_columns = table.keys();
     let partition_keys = partition_columns.iter().map(|key| key.name.clone()).collect();
-    let layout = Layout { format, columns: storage.columns(), partition_keys, text };
+    let mut layout = Layout { format, columns: storage.columns(), partition_keys, text };
+    respell(&mut layout.columns, &spark::spellings(&properties));
     Ok(ExistingTable { layout, location: storage.location(), partition_columns })
 }
 
 /// How the files of a table, or of one of its partitions, are read.
 pub fn file_format(storage: &Storage, table: &Properties) -> Result<(Format, TextRules), String> {
-    let provider = table.get("spark.sql.sources.provider").map(|name| name.to_lowercase());
+    let provider = table.get(spark::PROVIDER).map(|name| name.to_lowercase());
     let (serde, input) = (storage.serde(), storage.input_format());
     let handler = table
         .get("storage_handler")
@@ -109,7 +111,7 @@ pub fn fit(table: &Table, wanted: &Layout, location: &str, add_columns: Option<b
     let existing = read(table)?;
     let properties = table.properties();
     let is_own = properties.contains_key(OWN_FORMAT);
-    if table.storage().is_bucketed() || properties.contains_key("spark.sql.sources.schema.numBuckets") {
+    if table.storage().is_bucketed() || properties.contains_key(spark::BUCKETS) {
         return Err(format!("is bucketed, and logferry's files are not; {USE_ANOTHER}"));
     }
     // Source lines that are already delimited, or JSON, are rows of a table made for them.
@@ -130,7 +132,43 @@ pub fn fit(table: &Table, wanted: &Layout, location: &str, add_columns: Option<b
     if wanted.format == Format::Raw {
         return Ok(Fit { layout: wanted.clone(), added: Vec::new(), left_out: Vec::new() });
     }
-    fit_columns(existing.layout, wanted, add_columns.unwrap_or(is_own))
+    let mut fit = fit_columns(existing.layout, wanted, add_columns.unwrap_or(is_own))?;
+    if wanted.format == Format::Json {
+        respell(&mut fit.layout.columns, &spark::spellings(&properties));
+    }
+    Ok(fit)
+}
+
+/// Checks that the table still reads files of the layout `written`, and gives the columns that it
+/// must gain again.
+pub fn refit(
+    table: &Table,
+    written: &Layout,
+    location: &str,
+    add_columns: Option<bool>,
+) -> Result<Vec<Column>, String> {
+    let Fit { layout, added, .. } = fit(table, written, location, add_columns)?;
+    let has_moved = written.columns.iter().enumerate().any(|(place, ours)| {
+        layout
+            .columns
+            .iter()
+            .position(|theirs| same_name(&theirs.name, &ours.name))
+            .is_some_and(|found| found != place)
+    });
+    if written.format == Format::Text && (has_moved || layout.text != written.text) {
+        return Err("has changed its columns, delimiter, escape or null token since logferry read it; \
+                    restart logferry, and ship the days since again with --backfill --overwrite"
+            .to_owned());
+    }
+    Ok(added)
+}
+
+fn respell(columns: &mut [Column], spellings: &[String]) {
+    for column in columns {
+        if let Some(spelling) = spellings.iter().find(|spelling| same_name(spelling, &column.name)) {
+            column.name.clone_from(spelling);
+        }
+    }
 }
 
 fn fit_columns(mut layout: Layout, wanted: &Layout, may_add: bool) -> Result<Fit, String> {
@@ -176,11 +214,11 @@ fn holds(theirs: &str, ours: &str, format: Format) -> bool {
     let is_fraction = matches!(theirs, "float" | "double" | "decimal");
     match ours {
         _ if theirs == ours || matches!(theirs, "string" | "varchar" | "char") => true,
-        // An untyped field may hold anything, and Hive parses text by the column's type.
+        // An untyped field may hold anything, but only Hive's text reader makes a collection of it.
         "string" => format == Format::Text || !matches!(theirs, "array" | "map" | "struct" | "uniontype"),
         "bigint" => is_integer(theirs) || is_fraction,
         "double" => is_fraction,
-        "timestamp" => theirs == "date",
+        "timestamp" => matches!(theirs, "date" | "int" | "bigint"),
         _ => false,
     }
 }

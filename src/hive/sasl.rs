@@ -16,7 +16,7 @@ use crate::hadoop::gssapi::{Context, Login, Protection};
 const START: u8 = 1;
 const OK: u8 = 2;
 const BAD: u8 = 3;
-pub const ERROR: u8 = 4;
+const ERROR: u8 = 4;
 const COMPLETE: u8 = 5;
 
 /// The bit of each level in an offer, strongest first: privacy, integrity, authentication.

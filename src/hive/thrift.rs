@@ -327,3 +327,54 @@ impl<R: Read> Decoder<'_, R> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reply_with(fields: &[u8]) -> Result<Message> {
+        Message::decode(&mut [b"\x80\x01\0\x02\0\0\0\x01m\0\0\0\x07", fields].concat().as_slice())
+    }
+
+    const EVERY_TYPE: &[u8] = b"\x02\0\x01\x01\x03\0\x02\xff\x04\0\x03\x3f\xf0\0\0\0\0\0\0\x06\0\x04\xff\xfe\
+        \x08\0\x05\xff\xff\xff\xff\x0a\0\x06\0\0\0\x01\0\0\0\0\x0b\0\x07\0\0\0\x02\xff\x00\x0c\0\x08\0\
+        \x0d\0\x09\x0b\x0b\0\0\0\x01\0\0\0\x01k\0\0\0\x01v\x0e\0\x0a\x03\0\0\0\x01\x05\x0f\0\x0b\x0c\0\0\0\0\0";
+
+    #[test]
+    fn every_type_is_sent_back_as_it_came() {
+        let message = reply_with(EVERY_TYPE).unwrap();
+        assert_eq!((message.method.as_str(), message.kind, message.sequence), ("m", REPLY, 7));
+        assert_eq!((message.body.int(5), message.body.properties(9)["k"].as_str()), (-1, "v"));
+        assert!(message.encode().ends_with(EVERY_TYPE));
+    }
+
+    #[test]
+    fn sizes_and_nesting_are_bounded_before_anything_is_allocated() {
+        let deep = b"\x0c\0\x01".repeat(100_000);
+        let many = [b"\x0f\0\x01\x0c\0\x01\0\0".as_slice(), &[0; 0x10000]].concat();
+        for (fields, reason) in [
+            (b"\x0b\0\x01\x7f\xff\xff\xff".as_slice(), "over 8 MiB"),
+            (b"\x0f\0\x01\x02\xff\xff\xff\xff", "over 8 MiB"),
+            (b"\x0d\0\x01\x02\x02\0\x10\0\0", "over 8 MiB"),
+            (&many, "over 8 MiB"),
+            (&deep, "nests deeper"),
+            (b"\x63\0\x01", "unknown type 99"),
+        ] {
+            let error = reply_with(fields).unwrap_err().to_string();
+            assert!(error.contains(reason), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_damaged_reply_is_an_error_or_a_message_that_round_trips() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let mut fields = EVERY_TYPE.to_vec();
+            fields[random.usize(..EVERY_TYPE.len())] = random.u8(..16);
+            if let Ok(message) = reply_with(&fields) {
+                assert_eq!(Message::decode(&mut message.encode().as_slice()).unwrap(), message);
+            }
+        }
+        assert!((0..EVERY_TYPE.len()).all(|length| reply_with(&EVERY_TYPE[..length]).is_err()));
+    }
+}
