@@ -139,22 +139,31 @@ pub struct Row<'a> {
     /// Text that is not a slice of the record: constants, unescaped and computed values.
     pub made: &'a str,
     pub moments: &'a [Moment],
-    /// No `Cell::Text` holds a control character, a backslash or a double quote, so encoders need not look.
+    /// No `Cell::Text` holds a byte below 0x20, a backslash or a double quote, so encoders need not look.
+    /// False promises nothing.
     pub plain: bool,
+}
+
+impl Cell {
+    /// The arguments are the [`Row`] fields of the same names.
+    #[inline]
+    pub fn value<'a>(&self, text: &'a str, made: &'a str, moments: &'a [Moment]) -> Value<'a> {
+        match self {
+            Cell::Null => Value::Null,
+            Cell::Text(at) => Value::Text(&text[at.start as usize..at.end as usize]),
+            Cell::Made(at) => Value::Text(&made[at.start as usize..at.end as usize]),
+            Cell::Int(number) => Value::Int(*number),
+            Cell::Float(number) => Value::Float(*number),
+            Cell::Bool(truth) => Value::Bool(*truth),
+            Cell::Time(index) => Value::Time(&moments[usize::from(*index)]),
+        }
+    }
 }
 
 impl<'a> Row<'a> {
     #[inline]
     pub fn get(&self, field: FieldId) -> Value<'a> {
-        match &self.cells[field] {
-            Cell::Null => Value::Null,
-            Cell::Text(at) => Value::Text(&self.text[at.start as usize..at.end as usize]),
-            Cell::Made(at) => Value::Text(&self.made[at.start as usize..at.end as usize]),
-            Cell::Int(number) => Value::Int(*number),
-            Cell::Float(number) => Value::Float(*number),
-            Cell::Bool(truth) => Value::Bool(*truth),
-            Cell::Time(index) => Value::Time(&self.moments[usize::from(*index)]),
-        }
+        self.cells[field].value(self.text, self.made, self.moments)
     }
 
     #[inline]

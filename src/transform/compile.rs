@@ -8,6 +8,7 @@ use super::convert::Typist;
 use super::fields::Fields;
 use super::parse::Parser;
 use super::rewrite::Rewrite;
+use super::rules::Rules;
 use super::{Context, Transform, decode, multiline};
 use crate::config::problem::Problems;
 use crate::config::transform::{ParseSettings, TransformSettings};
@@ -27,17 +28,21 @@ impl Transform {
         let parsed = 0..fields.len();
         let path_pattern = path_pattern(settings, &mut fields, problems);
         let constants = constants(settings, context, &mut fields, problems);
-        let built_ins = fields.add_built_ins();
+        let first_ruled = fields.len();
+        let mut rules = Rules::compile(settings, &mut fields, problems);
+        let ruled = first_ruled..fields.len();
+        let built_ins = fields.add_built_ins(settings.redact.is_empty());
 
-        let mut typist = Typist::new(settings, &mut fields, problems);
+        let mut typist = Typist::new(settings, &mut fields, ruled.clone(), problems);
         let unparsed = typist.unparsed(parsed.end, &constants, problems);
         let formats = typist.formats(parsers, problems);
         let clocks = typist.finish(problems);
-        let joining = multiline::joining(settings, encoding, problems);
+        rules.add_redactions(settings, &mut fields, problems);
+        let joining = multiline::joining(settings, encoding, &formats, problems);
 
         (problems.0.len() == earlier_problems).then(|| Self {
             schema: fields.schema,
-            default_columns: parsed.collect(),
+            default_columns: parsed.chain(ruled).collect(),
             built_ins,
             encoding,
             framing: Framing { newline: decode::newline(encoding), joining },
@@ -47,6 +52,7 @@ impl Transform {
             path_pattern,
             constants,
             clocks,
+            rules,
             has_backfill_date: context.has_backfill_date,
             time_fingerprint: time_fingerprint(settings),
             content_changing_keys: content_changing_keys(settings),
@@ -62,6 +68,9 @@ fn parsers(settings: &TransformSettings, fields: &mut Fields, problems: &mut Pro
     for (key, format) in formats {
         let parser = Parser::compile(format, &key, fields, problems);
         fields.end_format(parser.is_some());
+        if settings.parse.len() > 1 && parser.as_ref().is_some_and(Parser::has_header) {
+            problems.add(key, "a format with a header follows its own changes, and cannot be one of a list");
+        }
         parsers.extend(parser);
     }
     fields.end_parsed();
@@ -84,6 +93,13 @@ pub fn with_named_groups(pattern: Result<Regex, regex::Error>) -> Result<Regex, 
         return Err("the pattern gives no field; name a group, as in `(?<name>...)`".to_owned());
     }
     Ok(pattern)
+}
+
+/// Refuses each key that is `given` in the table at `key` but not `taken` by its `kind` of format or method.
+pub fn refuse_unused(given: &[(&str, bool)], taken: &[&str], kind: &str, key: &str, problems: &mut Problems) {
+    for (name, _) in given.iter().filter(|(name, is_given)| *is_given && !taken.contains(name)) {
+        problems.add(format!("{key}.{name}"), format!("this {kind} takes no `{name}`"));
+    }
 }
 
 fn constants(
@@ -123,7 +139,12 @@ fn time_fingerprint(settings: &TransformSettings) -> String {
 }
 
 fn content_changing_keys(settings: &TransformSettings) -> Vec<&'static str> {
-    let keys =
-        [("strip_thread_marker", settings.strip_thread_marker), ("replace", !settings.replace.is_empty())];
+    let keys = [
+        ("strip_thread_marker", settings.strip_thread_marker),
+        ("replace", !settings.replace.is_empty()),
+        ("filter", !settings.filter.keep.is_empty() || !settings.filter.drop.is_empty()),
+        ("lookup", settings.lookup.iter().any(|lookup| lookup.drop_unmatched)),
+        ("redact", !settings.redact.is_empty()),
+    ];
     keys.into_iter().filter_map(|(key, is_used)| is_used.then_some(key)).collect()
 }

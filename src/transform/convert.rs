@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
+use std::ops::Range;
 
 use super::draft::{Draft, text_of};
 use super::fields::Fields;
@@ -38,15 +39,15 @@ impl EventTime {
     /// Returns the slot of `draft.moments` that now holds the time. Its cells must still be text.
     #[inline]
     pub fn read(&self, text: &str, draft: &mut Draft, clocks: &Clocks) -> Option<usize> {
-        let Draft { cells, made, scratch, readings, moments, .. } = draft;
+        let Draft { cells, made, joined_time, readings, moments, .. } = draft;
         let source = match self.fields[..] {
             [field] => text_of(&cells[field], text, made)?,
             _ => {
-                scratch.clear();
+                joined_time.clear();
                 for field in &self.fields {
-                    scratch.extend([text_of(&cells[*field], text, made)?, " "]);
+                    joined_time.extend([text_of(&cells[*field], text, made)?, " "]);
                 }
-                scratch
+                joined_time
             }
         };
         clocks.read(self.slot, source, &mut readings[self.slot], &mut moments[self.slot])?;
@@ -94,8 +95,13 @@ pub struct Typist<'a> {
 }
 
 impl<'a> Typist<'a> {
-    /// Also gives `fields` the kinds in `types`.
-    pub fn new(settings: &TransformSettings, fields: &'a mut Fields, problems: &mut Problems) -> Self {
+    /// Also gives `fields` the kinds in `types`. The `ruled` fields are set only after the time is read.
+    pub fn new(
+        settings: &TransformSettings,
+        fields: &'a mut Fields,
+        ruled: Range<FieldId>,
+        problems: &mut Problems,
+    ) -> Self {
         let zone = settings.timezone.as_deref().map(time::zone);
         let zone = zone.map(|zone| problems.check("timezone", zone).unwrap_or(jiff::tz::TimeZone::UTC));
         let mut declared = HashMap::new();
@@ -113,7 +119,11 @@ impl<'a> Typist<'a> {
                 problems.add("time.field", "name the field that holds the time");
             }
             let named = time.field.iter().filter_map(|name| fields.find(name, "time.field", problems));
-            (named.collect(), time_format(time.format.as_deref(), "time", problems))
+            let named: Vec<_> = named.collect();
+            if named.iter().any(|field| ruled.contains(field)) {
+                problems.add("time.field", "the time cannot come from `lookup` or `route`");
+            }
+            (named, time_format(time.format.as_deref(), "time", problems))
         });
         Self { fields, clocks: Clocks::new(zone), declared, event }
     }

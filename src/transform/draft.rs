@@ -5,7 +5,7 @@ use std::ops::Range;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::row::{Cell, FieldId, Moment};
+use crate::row::{Cell, FieldId, Moment, Value};
 
 pub struct Draft {
     pub cells: Vec<Cell>,
@@ -14,8 +14,8 @@ pub struct Draft {
     pub moments: Vec<Moment>,
     /// The text that each of `moments` was read from, or nothing before its first reading.
     pub readings: Vec<String>,
-    /// For any step's own use.
-    pub scratch: String,
+    /// Holds a time that is spread over several fields.
+    pub joined_time: String,
     /// The values of this row that did not fit their type.
     pub nulled: u64,
     /// What every row of the stream starts from.
@@ -31,7 +31,7 @@ impl Draft {
             made: String::new(),
             moments: vec![unread; clock_slots],
             readings: vec![String::new(); clock_slots],
-            scratch: String::new(),
+            joined_time: String::new(),
             nulled: 0,
             base_cells: Vec::new(),
             base_made: 0,
@@ -49,6 +49,20 @@ impl Draft {
         self.cells.clone_from_slice(&self.base_cells);
         self.made.truncate(self.base_made);
         self.nulled = 0;
+    }
+
+    /// The value of `field` as people read it, using `scratch` if it is not text. `None` for null.
+    #[inline]
+    pub fn show<'a>(&'a self, field: FieldId, text: &'a str, scratch: &'a mut String) -> Option<&'a str> {
+        match self.cells[field].value(text, &self.made, &self.moments) {
+            Value::Null => None,
+            Value::Text(value) => Some(value),
+            other => {
+                scratch.clear();
+                other.push_to(scratch);
+                Some(scratch)
+            }
+        }
     }
 
     /// Sets `field` to a part of the record.

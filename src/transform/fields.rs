@@ -68,8 +68,8 @@ impl Fields {
         self.shareable.clear();
     }
 
-    pub fn add_built_ins(&mut self) -> BuiltIns {
-        let wants_line = self.schema.find("line").is_none();
+    pub fn add_built_ins(&mut self, may_show_line: bool) -> BuiltIns {
+        let wants_line = may_show_line && self.schema.find("line").is_none();
         BuiltIns {
             host: self.push("host", Kind::String, Role::BuiltIn),
             stream: self.push("stream", Kind::String, Role::BuiltIn),

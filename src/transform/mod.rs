@@ -10,8 +10,11 @@ mod multiline;
 mod parse;
 mod rewrite;
 mod rows;
+mod rules;
 #[cfg(test)]
 pub mod testing;
+#[cfg(test)]
+mod tests;
 mod time;
 
 use std::sync::Arc;
@@ -48,6 +51,7 @@ pub struct Transform {
     /// A required field that `--set` lacks has no value.
     constants: Vec<(FieldId, Option<String>)>,
     clocks: time::Clocks,
+    rules: rules::Rules,
     has_backfill_date: bool,
     time_fingerprint: String,
     content_changing_keys: Vec<&'static str>,
@@ -133,24 +137,5 @@ impl Transform {
             draft.set(field, value);
         }
         draft
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::testing::{COMBINED_LINE, run};
-
-    #[test]
-    fn the_first_formats_give_rows() {
-        let row =
-            "192.0.2.7|∅|ada|2026-03-14 18:05:00|GET|/a?b=c|HTTP/1.1|200|512|https://example.com/|curl/8.5.0";
-        assert_eq!(run("parse = { format = 'combined' }", COMBINED_LINE), [row]);
-        assert_eq!(run("", "a\r\n\n"), ["a", "skipped"]);
-        let crawler = "strip_thread_marker = true\nreplace = [{ pattern = '  INFO  -', with = \"\\t\" }]
-            parse = { format = 'delimited', columns = ['url', 'html'] }";
-        assert_eq!(run(crawler, "[t[1]] u  INFO  -x] y  INFO  - z"), ["u|x] y  INFO  - z"]);
-        let regex = "parse = { format = 'regex', pattern = '(?<at>.+)' }\ntypes = { at = 'timestamp' }
-            time = { field = 'at', format = '%Y%m%d%H' }\ntimezone = 'Asia/Shanghai'";
-        assert_eq!(run(regex, "2015082818"), ["2015-08-28 18:00:00"]);
     }
 }

@@ -20,7 +20,8 @@ pub struct Scratch {
 impl Rewrite {
     pub fn compile(settings: &TransformSettings, problems: &mut Problems) -> Self {
         let replacements = settings.replace.keyed("replace").filter_map(|(key, replace)| {
-            Replacement::compile(&replace.pattern, &replace.with, replace.all, &key, problems)
+            let limit = if replace.all { usize::MAX } else { 1 };
+            Replacement::compile(&replace.pattern, &replace.with, limit, &key, problems)
         });
         Self { strips_marker: settings.strip_thread_marker, replacements: replacements.collect() }
     }
@@ -68,10 +69,17 @@ pub struct Replacement {
 }
 
 impl Replacement {
-    pub fn compile(pattern: &str, with: &str, all: bool, key: &str, problems: &mut Problems) -> Option<Self> {
+    /// Replaces the first `limit` matches.
+    pub fn compile(
+        pattern: &str,
+        with: &str,
+        limit: usize,
+        key: &str,
+        problems: &mut Problems,
+    ) -> Option<Self> {
         let pattern = problems.check(format!("{key}.pattern"), Regex::new(pattern))?;
         let pieces = problems.check(format!("{key}.with"), pieces(with, &pattern))?;
-        Some(Self { pattern, pieces, limit: if all { usize::MAX } else { 1 } })
+        Some(Self { pattern, pieces, limit })
     }
 
     pub fn groups(&self) -> CaptureLocations {

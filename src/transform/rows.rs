@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::convert::Typing;
 use super::draft::{Draft, count_special};
 use super::fields::BuiltIns;
 use super::parse::{self, Mismatch, Parsed};
-use super::{Transform, decode, rewrite};
+use super::{Transform, decode, rewrite, rules};
 use crate::position::{Origin, RowId};
 use crate::record::{Record, Stream};
 use crate::row::{Cell, FieldId, Moment, Row};
@@ -50,12 +51,14 @@ pub struct Rows {
     joined: String,
     rewritten: rewrite::Scratch,
     parsing: parse::State,
+    ruling: rules::Scratch,
     draft: Draft,
     nulled: u64,
 }
 
 /// What is known of a row besides its cells.
-struct Shape {
+struct Shape<'t> {
+    typing: &'t Typing,
     time_slot: Option<usize>,
     plain: bool,
 }
@@ -76,7 +79,8 @@ impl Rows {
             decoded: String::new(),
             joined: String::new(),
             rewritten: transform.rewrite.scratch(),
-            parsing: parse::State::new(transform.formats.iter().map(|(parser, _)| parser)),
+            parsing: parse::State::new(transform.formats.len()),
+            ruling: transform.rules.scratch(),
             draft,
             nulled: 0,
             transform,
@@ -111,11 +115,18 @@ impl Rows {
             (Ok(Some(shape)), _) => shape,
             (_, Mode::Verbatim) => leave_unparsed(transform, draft),
             (Ok(None), Mode::Parsed) => return Outcome::Skipped,
+            (Err(Mismatch { reason, .. }), Mode::Parsed) if transform.rules.hides_text() => {
+                return Outcome::Rejected(Rejected { reason, text: "", stopped_at: None, is_whole: false });
+            }
             (Err(Mismatch { reason, at }), Mode::Parsed) => {
                 let stopped_at = at.zip(start).map(|(at, start)| source.floor_char_boundary(start + at));
                 return Outcome::Rejected(Rejected { reason, text: source, stopped_at, is_whole: true });
             }
         };
+        let retype = |draft: &mut Draft| shape.typing.convert(text, draft, &transform.clocks);
+        if !transform.rules.apply(text, draft, &mut self.ruling, retype) && self.mode == Mode::Parsed {
+            return Outcome::Filtered;
+        }
         self.nulled += draft.nulled;
         set_built_ins(self.built_ins, self.origin, &record, text, draft);
         Outcome::Row(Row {
@@ -132,11 +143,11 @@ impl Rows {
 
     /// The CSV header or the W3C `#Fields:` in force, which a reader needs to resume in mid-file.
     pub fn header(&self) -> Option<&Arc<str>> {
-        self.parsing.header.as_ref()
+        self.parsing.header.text()
     }
 
     pub fn restore_header(&mut self, header: Option<Arc<str>>) {
-        self.parsing.header = header;
+        self.parsing.header = parse::Header::new(header);
     }
 
     /// How many values of rows did not fit their type since the last call.
@@ -152,7 +163,7 @@ fn parse_record<'t>(
     text: &str,
     state: &mut parse::State,
     draft: &mut Draft,
-) -> Result<Option<Shape>, Mismatch<'t>> {
+) -> Result<Option<Shape<'t>>, Mismatch<'t>> {
     let mut best: Option<(usize, Mismatch)> = None;
     for (index, (parser, typing)) in transform.formats.iter().enumerate() {
         draft.reset();
@@ -167,7 +178,7 @@ fn parse_record<'t>(
                     Ok(time_slot) => {
                         typing.convert(text, draft, &transform.clocks);
                         let plain = count_special(text.as_bytes()) == special_outside_cells;
-                        return Ok(Some(Shape { time_slot, plain }));
+                        return Ok(Some(Shape { typing, time_slot, plain }));
                     }
                     Err(event) => (usize::MAX, Mismatch { reason: &event.complaint, at: None }),
                 }
@@ -181,12 +192,12 @@ fn parse_record<'t>(
     best.map_or(Ok(None), |(_, mismatch)| Err(mismatch))
 }
 
-fn leave_unparsed(transform: &Transform, draft: &mut Draft) -> Shape {
+fn leave_unparsed<'t>(transform: &'t Transform, draft: &mut Draft) -> Shape<'t> {
     draft.reset();
     let time_slot =
         transform.unparsed.event.as_ref().and_then(|event| event.read("", draft, &transform.clocks));
     transform.unparsed.convert("", draft, &transform.clocks);
-    Shape { time_slot, plain: true }
+    Shape { typing: &transform.unparsed, time_slot, plain: true }
 }
 
 #[inline]

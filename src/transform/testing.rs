@@ -1,12 +1,12 @@
-//! For unit tests: a transform from TOML, and rows from lines.
+//! For unit tests and fuzz targets: a transform from TOML, and rows from lines.
 
 use std::sync::Arc;
 
-use super::{Context, Mode, Outcome, Transform};
 use crate::config::problem::Problems;
 use crate::position::{self, Origin};
 use crate::record::{Record, Stream};
-use crate::row::{Row, Schema, Value};
+use crate::row::{Cell, Kind, Row, Schema, Value};
+use crate::transform::{Context, Mode, Outcome, Transform};
 
 pub const COMBINED_LINE: &str = concat!(
     r#"192.0.2.7 - ada [14/Mar/2026:18:05:00 +0000] "GET /a?b=c HTTP/1.1" 200 512 "#,
@@ -24,6 +24,11 @@ pub fn try_compile(toml: &str, context: &Context) -> Result<Arc<Transform>, Vec<
 
 pub fn compile(toml: &str) -> Arc<Transform> {
     try_compile(toml, &Context::default()).unwrap_or_else(|problems| panic!("{problems:#?}"))
+}
+
+/// The faults of a configuration that must have some, one to a line.
+pub fn faults(toml: &str) -> String {
+    try_compile(toml, &Context::default()).err().unwrap_or_else(|| panic!("accepted: {toml}")).join("\n")
 }
 
 pub fn stream() -> Stream {
@@ -57,6 +62,76 @@ pub fn run(toml: &str, log: impl AsRef<[u8]>) -> Vec<String> {
     let transform = compile(toml);
     let mut rows = transform.rows(&stream(), Mode::Parsed);
     records(log.as_ref()).map(|record| describe(&rows.apply(record), transform.schema())).collect()
+}
+
+/// Asserts that each line, alone, has its outcome.
+#[track_caller]
+pub fn assert_outcomes(toml: &str, cases: &[(&str, &str)]) {
+    for (line, outcome) in cases {
+        assert_eq!(run(toml, line), [*outcome], "{line}");
+    }
+}
+
+/// Asserts that each configuration has a fault that holds the text beside it.
+#[track_caller]
+pub fn assert_faults(cases: &[(&str, &str)]) {
+    for (toml, fault) in cases {
+        assert!(faults(toml).contains(fault), "{toml}\ngave {}\nnot  {fault}", faults(toml));
+    }
+}
+
+/// Asserts what holds for any bytes at all, and returns how many rows they gave.
+pub fn assert_invariants(transform: &Arc<Transform>, log: &[u8]) -> usize {
+    let (stream, schema) = (stream(), transform.schema());
+    let (mut parsed, mut verbatim) =
+        (transform.rows(&stream, Mode::Parsed), transform.rows(&stream, Mode::Verbatim));
+    let (mut rows, mut is_open) = (0, false);
+    let lines = records(log).map(|line| (line, transform.framing().joining));
+    for (record, joining) in lines.chain([(Record { bytes: log, ..Record::default() }, None)]) {
+        let may_join = is_open;
+        assert!(
+            joining.is_none_or(|joining| joining.rule.begins_record(record.bytes, &mut is_open) || may_join)
+        );
+        let mut resumed = transform.rows(&stream, Mode::Parsed);
+        resumed.restore_header(parsed.header().cloned());
+        let (outcome, afresh) = (parsed.apply(record), resumed.apply(record));
+        assert_eq!(describe(&outcome, schema), describe(&afresh, schema), "earlier records had a say");
+        match (outcome, afresh) {
+            (Outcome::Row(row), Outcome::Row(afresh)) => {
+                assert_eq!(row.time, afresh.time, "earlier records had a say");
+                assert_eq!(row.time.is_some(), transform.has_own_time());
+                assert_well_formed(&row, schema);
+                rows += 1;
+            }
+            (Outcome::Rejected(rejected), _) => {
+                assert!(rejected.stopped_at.is_none_or(|at| rejected.text.is_char_boundary(at)));
+            }
+            _ => {}
+        }
+        match verbatim.apply(record) {
+            Outcome::Row(row) => assert_well_formed(&row, schema),
+            other => panic!("a verbatim record was {other:?}"),
+        }
+    }
+    rows
+}
+
+fn assert_well_formed(row: &Row, schema: &Schema) {
+    for (id, field) in schema.fields.iter().enumerate() {
+        match (row.get(id), field.kind) {
+            (Value::Text(text), Kind::String | Kind::Text | Kind::Ip) => {
+                let is_plain = !text.contains(|letter| letter < ' ' || letter == '"' || letter == '\\');
+                assert!(
+                    is_plain || !row.plain || matches!(row.cells[id], Cell::Made(_)),
+                    "{text:?} is not plain"
+                );
+            }
+            (Value::Float(number), Kind::Float) => assert!(number.is_finite()),
+            (Value::Null, _) | (Value::Int(_), Kind::Int) | (Value::Bool(_), Kind::Bool) => {}
+            (Value::Time(_), Kind::Timestamp) => {}
+            (value, kind) => panic!("`{}` is a {kind:?}, and holds {value:?}", field.name),
+        }
+    }
 }
 
 /// A row's data fields joined by `|` with `∅` for null, or `rejected: REASON`, `filtered` or `skipped`.

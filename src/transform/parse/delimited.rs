@@ -3,10 +3,11 @@
 
 use memchr::memmem::Finder;
 
+use super::columns::{self, Minimum};
 use super::{Mismatch, Parsed};
 use crate::config::problem::Problems;
 use crate::config::transform::ParseSettings;
-use crate::row::{FieldId, Kind};
+use crate::row::FieldId;
 use crate::transform::draft::{Draft, count_special};
 use crate::transform::fields::Fields;
 
@@ -15,8 +16,7 @@ pub struct Delimited {
     special_in_delimiter: usize,
     columns: Vec<FieldId>,
     null: Option<String>,
-    min_columns: usize,
-    too_short: String,
+    minimum: Minimum,
 }
 
 impl Delimited {
@@ -26,24 +26,21 @@ impl Delimited {
         fields: &mut Fields,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let delimiter = settings.delimiter.as_deref().unwrap_or("\t");
+        let delimiter = columns::delimiter(settings.delimiter.as_deref(), "\t");
         if delimiter.is_empty() {
             problems.add(format!("{key}.delimiter"), "the delimiter is empty");
         }
-        let listed = settings.columns.as_ref().filter(|columns| !columns.is_empty());
-        let listed =
-            problems.check(key, listed.ok_or("name the columns, as in `columns = [\"url\", \"html\"]`"))?;
-        let columns = listed.iter().enumerate().filter_map(|(index, column)| {
-            problems.check(format!("{key}.columns.{index}"), fields.add(&column.0.name, Kind::String))
-        });
-        let min_columns = settings.min_columns.unwrap_or(0);
+        let columns = columns::required(settings, key, r#"["url", "html"]"#, fields, problems)?;
+        let (minimum, listed) = (Minimum::of(settings), settings.columns.as_ref()?.len());
+        if minimum.count > listed {
+            problems.add(format!("{key}.min_columns"), format!("`columns` lists only {listed}"));
+        }
         Some(Self {
             delimiter: Box::new(Finder::new(delimiter).into_owned()),
             special_in_delimiter: count_special(delimiter.as_bytes()),
-            columns: columns.collect(),
+            columns: columns.iter().map(|column| column.field).collect(),
             null: settings.null.clone(),
-            min_columns,
-            too_short: format!("there are fewer than {min_columns} columns"),
+            minimum,
         })
     }
 
@@ -57,9 +54,7 @@ impl Delimited {
             start = end + self.delimiter.needle().len();
             count += 1;
         }
-        if count < self.min_columns {
-            return Err(Mismatch { reason: &self.too_short, at: Some(text.len()) });
-        }
+        self.minimum.check(count, text)?;
         Ok(Parsed::Row { special_outside_cells: (count - 1) * self.special_in_delimiter })
     }
 }

@@ -1,18 +1,25 @@
 //! The formats. A parser cuts a record into text cells or says where it stopped, in time linear in
 //! the record's length. It never panics, whatever the record holds.
 
+pub mod columns;
+pub mod csv;
 mod delimited;
+mod json;
 mod log_format;
 mod pattern;
+mod w3c;
 mod weblog;
-
-use std::sync::Arc;
 
 use regex::CaptureLocations;
 
+pub use self::columns::Header;
+use self::csv::Csv;
 use self::delimited::Delimited;
+use self::json::Json;
 use self::pattern::Pattern;
+use self::w3c::W3c;
 use self::weblog::Scanner;
+use super::compile::refuse_unused;
 use super::draft::Draft;
 use super::fields::Fields;
 use super::time::TimeFormat;
@@ -25,6 +32,9 @@ pub enum Parser {
     Weblog(Scanner),
     Delimited(Delimited),
     Pattern(Pattern),
+    Json(Json),
+    Csv(Csv),
+    W3c(W3c),
 }
 
 pub enum Parsed {
@@ -32,8 +42,7 @@ pub enum Parsed {
         /// At least this many of the bytes that `count_special` counts are in no `Cell::Text`.
         special_outside_cells: usize,
     },
-    /// A header or a directive.
-    #[expect(dead_code)]
+    /// A header, a directive or a row with nothing in it.
     Header,
 }
 
@@ -45,14 +54,14 @@ pub struct Mismatch<'a> {
 
 /// What parsing one stream keeps between records.
 pub struct State {
-    pub header: Option<Arc<str>>,
-    /// One for each format that is a regex.
+    pub header: Header,
+    /// By the format's place in the list; only a regex uses its own.
     groups: Vec<Option<CaptureLocations>>,
 }
 
 impl State {
-    pub fn new<'a>(parsers: impl Iterator<Item = &'a Parser>) -> Self {
-        Self { header: None, groups: parsers.map(|_| None).collect() }
+    pub fn new(formats: usize) -> Self {
+        Self { header: Header::default(), groups: vec![None; formats] }
     }
 }
 
@@ -68,6 +77,9 @@ impl Parser {
             FormatName::Raw => problems.check(key, fields.add_line()).map(Self::Raw),
             FormatName::Delimited => Delimited::compile(settings, key, fields, problems).map(Self::Delimited),
             FormatName::Regex => Pattern::compile(settings, key, fields, problems).map(Self::Pattern),
+            FormatName::Json => Json::compile(settings, key, fields, problems).map(Self::Json),
+            FormatName::Csv => Csv::compile(settings, key, fields, problems).map(Self::Csv),
+            FormatName::W3c => W3c::compile(settings, key, fields, problems).map(Self::W3c),
             FormatName::Combined
             | FormatName::Common
             | FormatName::VhostCombined
@@ -84,12 +96,13 @@ impl Parser {
     pub fn times(&self) -> &[(FieldId, TimeFormat)] {
         match self {
             Self::Weblog(scanner) => &scanner.times,
+            Self::W3c(w3c) => &w3c.times,
             _ => &[],
         }
     }
 
     pub fn has_header(&self) -> bool {
-        false
+        matches!(self, Self::W3c(_) | Self::Csv(Csv { has_header: true, .. }))
     }
 
     /// `index` is this parser's place among the formats that `state` was made for.
@@ -109,6 +122,9 @@ impl Parser {
             Self::Weblog(scanner) => scanner.parse(text, draft),
             Self::Delimited(delimited) => delimited.parse(text, draft),
             Self::Pattern(pattern) => pattern.parse(text, &mut state.groups[index], draft),
+            Self::Json(json) => json.parse(text, draft),
+            Self::Csv(csv) => csv.parse(text, &mut state.header, draft),
+            Self::W3c(w3c) => w3c.parse(text, &mut state.header, draft),
         }
     }
 }
@@ -119,6 +135,8 @@ fn refuse_stray_keys(settings: &ParseSettings, key: &str, problems: &mut Problem
         FormatName::Nginx | FormatName::Apache => &["log_format"],
         FormatName::Regex => &["pattern"],
         FormatName::Delimited => &["columns", "delimiter", "min_columns", "null"],
+        FormatName::Csv => &["columns", "delimiter", "min_columns", "null", "header"],
+        FormatName::Json | FormatName::W3c => &["columns"],
     };
     let given = [
         ("log_format", settings.log_format.is_some()),
@@ -129,7 +147,5 @@ fn refuse_stray_keys(settings: &ParseSettings, key: &str, problems: &mut Problem
         ("null", settings.null.is_some()),
         ("header", settings.header.is_some()),
     ];
-    for (name, _) in given.into_iter().filter(|(name, is_given)| *is_given && !taken.contains(name)) {
-        problems.add(format!("{key}.{name}"), format!("this format takes no `{name}`"));
-    }
+    refuse_unused(&given, taken, "format", key, problems);
 }

@@ -1,7 +1,7 @@
 //! The scanner that a web server's log format compiles to: each value runs up to the literal after it.
 //!
-//! A client chooses its user name, request and headers, but the server escapes their quotes, so
-//! nothing that a client sends can move a value into another field. Text after the last field is ignored.
+//! A client chooses its user name, request and headers, but the server escapes their quotes. So in a
+//! format that quotes them, as the presets do, no client can move a value into another field.
 
 use std::ops::Range;
 
@@ -24,6 +24,8 @@ struct Step {
     extent: Extent,
     /// The literal after the value. Only the last step's can be empty.
     until: Vec<u8>,
+    /// The byte to look for: the first of `until`, or else what would come before an extra field.
+    stop: u8,
     complaint: String,
 }
 
@@ -33,18 +35,26 @@ enum Target {
 }
 
 /// Which occurrence of the literal ends a value.
-#[derive(PartialEq)]
 enum Extent {
-    /// The first, except after the comma of a list such as `192.0.2.1, 192.0.2.2`.
-    Bare,
-    /// The first that is not escaped.
-    Quoted,
-    /// The one after this many bytes.
-    Fixed(usize),
+    First,
+    /// The first that is not escaped. In the last field it must not run into a word or a quote either.
+    Quoted {
+        is_last: bool,
+    },
+    /// The first that is not inside a list such as `192.0.2.1, 192.0.2.2 : 192.0.2.3`.
+    List,
+    /// The one after a common log time.
+    Time,
     /// The first after this many that are part of the value, as in a time with spaces.
     Spanning(usize),
-    /// The first that a time and then this literal follow. A user name may hold anything but a quote.
-    BeforeTime(Vec<u8>),
+    /// The first that a time and then `after_time` follow, since a user name may hold spaces and brackets.
+    /// After an ident that is not `-`, a space is rather the sign of a format with one more field.
+    User {
+        after_time: Vec<u8>,
+        follows_ident: bool,
+    },
+    /// No literal follows, and the value is text, which may hold spaces.
+    Rest,
 }
 
 impl Scanner {
@@ -66,7 +76,12 @@ impl Scanner {
             }
             scanner.steps.push(Step {
                 target,
-                extent: extent(variable, until, variables.get(index + 1)),
+                extent: extent(&variables, index),
+                stop: match (until.bytes().next(), variables[..index].last()) {
+                    (Some(first), _) => first,
+                    (None, Some((_, gap))) if gap == "\t" || gap == "|" => gap.as_bytes()[0],
+                    (None, _) => b' ',
+                },
                 until: until.clone().into(),
                 complaint: format!("expected the {name}, then `{}`", until.replace('\t', "\\t")),
             });
@@ -144,19 +159,28 @@ fn unused_name(name: &str, used: &mut Vec<String>) -> String {
     }
 }
 
-fn extent(variable: &Variable, until: &str, next: Option<&(Variable, String)>) -> Extent {
+fn extent(variables: &[(Variable, String)], index: usize) -> Extent {
+    let ((variable, until), next) = (&variables[index], variables.get(index + 1));
+    let name = variable.name.as_str();
+    let is_list = name == "client" || name.contains("forwarded") || name.starts_with("upstream_");
     match (&variable.time, next) {
-        (Some(TimeFormat::CommonLog), _) => Extent::Fixed(COMMON_LOG_LENGTH),
-        _ if until.starts_with('"') => Extent::Quoted,
+        (Some(TimeFormat::CommonLog), _) => Extent::Time,
+        _ if until.starts_with('"') => Extent::Quoted { is_last: next.is_none() },
         (Some(TimeFormat::Strftime(format)), _) => {
             let sample = jiff::Timestamp::UNIX_EPOCH.strftime(format).to_string();
             Extent::Spanning(sample.matches(if until.is_empty() { " " } else { until }).count())
         }
-        (_, Some((next, after))) if variable.name == "user" && next.time == Some(TimeFormat::CommonLog) => {
-            Extent::BeforeTime(after.clone().into())
+        (_, Some((next, after)))
+            if name == "user" && next.time == Some(TimeFormat::CommonLog) && !after.is_empty() =>
+        {
+            let follows_ident =
+                variables[..index].last().is_some_and(|(last, gap)| last.name == "ident" && gap == " ");
+            Extent::User { after_time: after.clone().into(), follows_ident }
         }
-        _ if variable.name == REQUEST && matches!(until, " " | "") => Extent::Spanning(2),
-        _ => Extent::Bare,
+        _ if is_list && (until.is_empty() || until.starts_with(' ')) => Extent::List,
+        _ if until.is_empty() && variable.kind == Kind::String => Extent::Rest,
+        _ if name == REQUEST && until == " " => Extent::Spanning(2),
+        _ => Extent::First,
     }
 }
 
@@ -164,24 +188,40 @@ impl Step {
     /// Where the value that begins at `start` ends.
     #[inline]
     fn end(&self, bytes: &[u8], start: usize) -> Option<usize> {
-        if let Extent::Fixed(length) = self.extent {
-            let end = start + length;
-            return (bytes.get(end - 1)?.is_ascii() && has_at(bytes, end, &self.until)).then_some(end);
+        match self.extent {
+            Extent::Rest => return Some(bytes.len()),
+            Extent::Time => {
+                let end = start + COMMON_LOG_LENGTH;
+                return (bytes.get(end - 1)?.is_ascii() && has_at(bytes, end, &self.until)).then_some(end);
+            }
+            _ => {}
         }
-        let first = self.until.first().copied().unwrap_or(b' ');
         let (mut from, mut passed) = (start, 0);
-        while let Some(found) = memchr::memchr(first, &bytes[from..]) {
+        while let Some(found) = memchr::memchr(self.stop, &bytes[from..]) {
             let end = from + found;
             from = end + 1;
             if !has_at(bytes, end, &self.until) {
                 continue;
             }
-            let value = &bytes[start..end];
+            let (value, after) = (&bytes[start..end], end + self.until.len());
             let is_end = match &self.extent {
-                Extent::Quoted => value.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0,
-                Extent::BeforeTime(after) => has_at(bytes, end + self.until.len() + COMMON_LOG_LENGTH, after),
+                Extent::Quoted { is_last } => {
+                    let runs_on = |byte: &u8| byte.is_ascii_alphabetic() || *byte == b'"';
+                    value.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0
+                        && !(*is_last && bytes.get(after).is_some_and(runs_on))
+                }
+                Extent::List => {
+                    !(value.ends_with(b",") || value.ends_with(b" :") || has_at(bytes, end, b" : "))
+                }
+                Extent::User { after_time, follows_ident } => {
+                    let is_end = has_at(bytes, after + COMMON_LOG_LENGTH, after_time);
+                    if is_end && *follows_ident && !bytes[..start].ends_with(b"- ") && value.contains(&b' ') {
+                        return None;
+                    }
+                    is_end
+                }
                 Extent::Spanning(count) => passed == *count,
-                _ => first != b' ' || !value.ends_with(b","),
+                Extent::First | Extent::Time | Extent::Rest => true,
             };
             if is_end {
                 return Some(end);
