@@ -150,7 +150,10 @@ fn remedy(cause: &str) -> &'static str {
         "; check that `keytab` holds the present key of `principal`, with klist -k and kinit -kt"
     } else if says(&["cannot contact", "cannot find kdc", "cannot resolve", "default realm"]) {
         "; check the realm and its KDCs in /etc/krb5.conf, and that one is up"
-    } else if says(&["expired", "credential", "cache"]) {
+    } else if says(&["expired"]) {
+        // A clock that is far enough ahead finds even a new ticket expired.
+        "; check that this machine's clock is not ahead, as with NTP, and without `keytab` run kinit"
+    } else if says(&["credential", "cache"]) {
         "; set `keytab` to one that holds the key of `principal`, or run kinit"
     } else {
         ""
@@ -207,6 +210,12 @@ impl Login {
                 (library.krb5_free_context)(context);
             }
         }
+    }
+}
+
+impl Drop for Login {
+    fn drop(&mut self) {
+        self.forget_tickets();
     }
 }
 
@@ -365,7 +374,7 @@ mod tests {
             ("Ticket not yet valid", "NTP"),
             ("Client 'etl@EXAMPLE' not found in Kerberos database", "`principal`, and its realm"),
             ("Preauthentication failed", "klist -k"),
-            ("Ticket expired", "run kinit"),
+            ("Ticket expired", "clock is not ahead"),
         ] {
             assert!(remedy(cause).contains(advice), "{cause}");
         }

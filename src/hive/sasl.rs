@@ -49,7 +49,7 @@ impl Layer {
 pub fn log_in(socket: &mut BufReader<Socket>, login: &Arc<Login>, service: &str) -> Result<Option<Layer>> {
     let start = {
         let (login, service) = (Arc::clone(login), service.to_owned());
-        move || Context::start(&login, &service)
+        move || Context::start(&login, &service).inspect_err(|_| login.forget_tickets())
     };
     let (context, token) = (socket.get_ref().deadline)
         .run(async { tokio::task::spawn_blocking(start).await? })

@@ -250,6 +250,22 @@ fn a_denial_is_one_clean_line_with_a_remedy() {
 }
 
 #[test]
+fn tables_that_spark_cannot_make_on_every_metastore_are_refused_by_name() {
+    for (key, value, reason) in [
+        ("transactional", "TRUE", "transactional"),
+        ("table_type", "ICEBERG", "ICEBERG"),
+        ("storage_handler", "org.example.Handler", "org.example.Handler"),
+        ("serialization.encoding", "GBK", "not UTF-8"),
+        (definition::OWN_FORMAT, "raw", "holds raw files"),
+    ] {
+        let table = table(&["a"]).with_properties(&Properties::from([(key.to_owned(), value.to_owned())]));
+        let server = Server::new([Answer::Result(Struct::default().with(1, table.0))]);
+        let error = client(&[&server], "1m").describe(&layout(&["a"], &["dt"]), LOCATION).unwrap_err();
+        assert!(is_refusal(&error) && error.to_string().contains(reason), "{error}");
+    }
+}
+
+#[test]
 fn names_that_no_table_can_have_are_refused_before_anything_is_made() {
     for columns in [&[][..], &["a", "A"], &["DT"], &["a,b"], &[""]] {
         let server = Server::new([missing()]);

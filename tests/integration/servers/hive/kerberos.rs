@@ -75,6 +75,12 @@ fn a_keytab_outlasts_its_tickets() {
     be_the_agent_if_asked(Duration::from_secs(32));
     let stack = Stack::new(&["--kerberos", "--ticket-seconds", "10", "hive"]);
     assert_eq!(agent(&stack, &format!("{}principal = '{}'", keytab(&stack), Stack::PRINCIPAL)), Ok(()));
+    let is_login =
+        |line: &&str| line.contains("AS_REQ") && line.contains("ISSUE") && line.contains(Stack::PRINCIPAL);
+    assert!(
+        stack.log("kdc").lines().filter(is_login).count() >= 2,
+        "the idle connection was closed and made anew"
+    );
 }
 
 #[test]

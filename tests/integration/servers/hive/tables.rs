@@ -150,9 +150,7 @@ fn a_table_that_cannot_take_our_files_is_refused_by_name() {
     let (name, location) = (&database.name, database.location("t"));
     let mut statements = format!(
         "CREATE DATABASE {name}; USE {name}; CREATE VIEW seen AS SELECT 1 AS a;
-         CREATE TABLE managed (a string) STORED AS TEXTFILE;
-         CREATE TABLE acid (a string) CLUSTERED BY (a) INTO 4 BUCKETS STORED AS ORC
-         TBLPROPERTIES ('transactional' = 'true')"
+         CREATE TABLE managed (a string) STORED AS TEXTFILE"
     );
     for (number, (clauses, _)) in cases.iter().enumerate() {
         statements += &format!("; CREATE TABLE t{number} {clauses} LOCATION '{location}'");
@@ -161,7 +159,7 @@ fn a_table_that_cannot_take_our_files_is_refused_by_name() {
 
     let wanted = layout(Format::Text, "a string, n bigint", &[]);
     let numbered = cases.iter().enumerate().map(|(number, (_, reason))| (format!("t{number}"), *reason));
-    let named = [("seen", "view"), ("managed", "is located at"), ("acid", "transactional")];
+    let named = [("seen", "view"), ("managed", "is located at")];
     for (table, reason) in numbered.chain(named.map(|(table, reason)| (table.to_owned(), reason))) {
         let message = refusal(database.client(&table, "").ensure_table(&wanted, &location));
         assert!(message.contains(reason) && message.contains(&format!("{name}.{table}")), "{message}");
@@ -199,7 +197,7 @@ fn registering_again_drops_the_statistics_that_new_rows_outdate_and_heals_a_drop
     let counts = format!("USE {}; SELECT count(*) FROM flat; SELECT count(*) FROM daily", database.name);
     assert_eq!(query(&counts), ["2", "2"]);
 
-    sql(&format!("DROP DATABASE {} CASCADE", database.name));
+    sql(&format!("USE {}; DROP TABLE flat; DROP TABLE daily", database.name));
     flush();
     assert_eq!(query(&counts), ["3", "3"], "the tables are external, so their files outlived them");
 }
