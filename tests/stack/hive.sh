@@ -35,10 +35,27 @@ use_spark() {
 
 use_metastore() {
   local java_home jars classes
-  java_home=$(jdk 17 21)
-  jars=$(classpath "$spark")
+  if [[ $metastore_version == [013].* ]]; then java_home=$(jdk 8); else java_home=$(jdk 17 21); fi
+  jars=$(metastore_classpath)
   classes=$(compiled Loopback --release 8)
   use_hive_java "$java_home" "$classes:$jars"
+}
+
+metastore_classpath() {
+  local hive=org.apache.hive hadoop=org.apache.hadoop version=$metastore_version
+  case $version in
+    [01].*) classpath "$hive:hive-"{metastore,exec}":$version" "$hadoop:hadoop-client:2.7.3" \
+      '-org.apache.calcite:*' ;;
+    2.3.10) classpath "$spark" ;;
+    3.*) classpath "$hive:hive-standalone-metastore:$version" "$hadoop:hadoop-client-"{api,runtime}:3.3.6 \
+      commons-cli:commons-cli:1.2 commons-collections:commons-collections:3.2.2 "-$hadoop:*" ;;
+    # hive-exec holds the server's classes too, but does not name what they need.
+    4.*) classpath "$hive:hive-"{exec,metastore}":$version" "$hadoop:hadoop-client-"{api,runtime}:3.5.0 \
+      org.datanucleus:{datanucleus-{core,rdbms}:6.0.10,datanucleus-api-jdo:6.0.3,javax.jdo:3.2.0-release} \
+      com.cronutils:cron-utils:9.2.1 "$hadoop:hadoop-hdfs:3.5.0" org.antlr:antlr4-runtime:4.9.3 \
+      "-$hadoop:*" '-org.apache.'{calcite,atlas,ranger}':*' "-$hive:hive-llap-tez" ;;
+    *) fail "--metastore takes 1.2.x, 2.3.10, 3.x or 4.x" ;;
+  esac
 }
 
 metastore_uri() {
@@ -62,6 +79,11 @@ hive.metastore.schema.verification=false
 datanucleus.schema.autoCreateAll=true
 javax.jdo.option.ConnectionURL=jdbc:derby:$dir/derby;create=true
 END
+  if [[ $metastore_version == [34].* ]]; then
+    # The defaults name classes of the query engine, and tables that only a schema script creates.
+    echo metastore.task.threads.{always,remote}=org.apache.hadoop.hive.metastore.events.EventCleanerTask
+    echo metastore.expression.proxy=org.apache.hadoop.hive.metastore.DefaultPartitionExpressionProxy
+  fi | tr ' ' '\n'
   if $kerberos; then
     echo hive.metastore.sasl.enabled=true
     echo "hive.metastore.kerberos.principal=hive/_HOST@$realm"
@@ -78,9 +100,15 @@ launch_metastore() {
     org.apache.hadoop.hive.metastore.HiveMetaStore -p "${port[metastore]}"
 }
 
+ready_metastore() { logged metastore 'Started the new metaserver'; }
+
 launch_sql() {
   [[ -d $dir/conf ]] || write_site_files
   use_spark
+  # Spark's built-in client calls get_table, which Hive 4 no longer has.
+  if [[ $metastore_version == 4.* ]]; then
+    java+=("-Dspark.sql.hive.metastore."{"version=$metastore_version","jars=$(metastore_classpath)"})
+  fi
   if $kerberos; then
     java+=("-Dspark.kerberos."{"principal=hdfs/localhost@$realm","keytab=$dir/servers.keytab"}
       -Dspark.security.credentials.{hive,hadoopfs}".enabled=false"
@@ -96,7 +124,7 @@ sql() { # [--json] STATEMENTS
   locked "$dir/lock" start_process sql
   exec 3<>"/dev/tcp/127.0.0.1/${port[sql]}"
   printf '%s\0' "$format" "$1" >&3
-  read -r -t 600 status <&3 || fail "Spark SQL gave no answer: see $dir/sql.log"
+  read -r -t 300 status <&3 || fail "Spark SQL gave no answer: see $dir/sql.log"
   [[ $status == ok ]] || fail "$(cat <&3)"
   cat <&3
 }

@@ -65,7 +65,10 @@ find_jdk() {
   javac=$(realpath "$(command -v javac || echo /)")
   for major; do
     for folder in "${JAVA_HOME:-}" "${javac%/bin/javac}" /usr/lib/jvm/* "$home/tools/jdk$major"{/lib/jvm,}; do
-      if [[ -x $folder/bin/javac ]] && grep -Eqs "^JAVA_VERSION=\"(1\.)?${major}[.\"]" "$folder/release"; then
+      [[ -x $folder/bin/javac ]] || continue
+      # conda-forge's JDK 8 has no release file.
+      if [[ $folder == "$home/tools/jdk$major" ]] ||
+        grep -Eqs "^JAVA_VERSION=\"(1\.)?${major}[.\"]" "$folder/release"; then
         echo "$folder"
         return
       fi

@@ -22,26 +22,24 @@ unpack_search() {
   (cd "$staging" && "$search_java/bin/jar" xf "$zip")
   chmod +x "$staging/$search_version"/bin/*
   mkdir -p "$staging/$search_version/plugins"
-  # Elasticsearch 8 and later publish no jar of this module, so they lack _delete_by_query.
-  [[ $search_version == elasticsearch-[89].* ]] || add_reindex "$staging/$search_version/modules/reindex"
+  # Elasticsearch publishes no jar of this module.
+  [[ $product == elasticsearch ]] || add_ingest_processors "$staging/$search_version/modules/ingest-common"
   mv "$staging/$search_version" "$distribution"
   rmdir "$staging"
 }
 
-add_reindex() { # FOLDER
-  local path jar jars
-  path=$(classpath "org.$product.plugin:reindex-client:$release")
+add_ingest_processors() { # FOLDER
+  local path jars
+  path=$(classpath "org.opensearch.plugin:ingest-common:$release")
   IFS=: read -ra jars <<<"$path"
   mkdir "$1"
-  for jar in "${jars[@]}"; do
-    [[ -f $1/../../lib/${jar##*/} ]] || cp "$jar" "$1"
-  done
+  cp "${jars[@]}" "$1"
   cat >"$1/plugin-descriptor.properties" <<END
-name=reindex
-description=Adds _delete_by_query
-classname=org.$product.index.reindex.ReindexPlugin
+name=ingest-common
+description=The standard ingest processors
+classname=org.opensearch.ingest.common.IngestCommonPlugin
 version=$release
-$product.version=$release
+opensearch.version=$release
 java.version=1.8
 END
 }
