@@ -137,7 +137,8 @@ impl Library {
     }
 }
 
-fn remedy(cause: &str) -> &'static str {
+/// What to append to one of the library's messages. It may be empty.
+pub fn remedy(cause: &str) -> &'static str {
     let cause = cause.to_lowercase();
     let says = |words: &[&str]| words.iter().any(|words| cause.contains(words));
     if says(&["clock skew", "not yet valid"]) {
@@ -179,6 +180,11 @@ impl Login {
             keytab: keytab.map(PathBuf::from),
             cache: own_cache.as_deref().or(cache).map(CString::new).transpose()?,
         })
+    }
+
+    /// The name under which another client of the library finds these tickets.
+    pub fn cache(&self) -> Option<&str> {
+        self.cache.as_deref().and_then(|name| name.to_str().ok())
     }
 
     /// The library passes over a keytab that it cannot use, and blames the empty cache.

@@ -21,10 +21,18 @@ pub fn with_ending(path: &str, ending: &str) -> String {
     format!("{}.{ending}", path.rsplit_once('.').map_or(path, |(stem, _)| stem))
 }
 
+/// `text` with a `*` for the part of each hidden name that differs from call to call.
+pub fn without_tokens(text: &str) -> String {
+    text.split('.').map(|part| if is_token(part) { "*" } else { part }).collect::<Vec<_>>().join(".")
+}
+
+fn is_token(text: &str) -> bool {
+    text.len() == TOKEN_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 fn belongs_to(name: &str, owner: &str) -> bool {
     let token = || name.strip_prefix('.')?.strip_prefix(owner)?.strip_prefix('.')?.rsplit_once('.');
-    token()
-        .is_some_and(|(token, _)| token.len() == TOKEN_DIGITS && token.bytes().all(|b| b.is_ascii_hexdigit()))
+    token().is_some_and(|(token, _)| is_token(token))
 }
 
 /// [`Store::fence`], where `end` makes one hidden file go away for good.

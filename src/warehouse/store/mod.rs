@@ -77,3 +77,12 @@ pub trait Upload: Send {
     /// Syncs, tests the length, and renames to `name` in the same folder, replacing what is there.
     fn publish(self: Box<Self>, name: &str) -> Result<()>;
 }
+
+/// `cause`, with the first remedy whose sign it holds in any letter case.
+fn advise(cause: &str, remedies: &[(&str, &str)]) -> anyhow::Error {
+    let (cause, lower) = (cause.trim_end_matches([' ', ':', '.']), cause.to_lowercase());
+    match remedies.iter().find(|(sign, _)| lower.contains(&sign.to_lowercase())) {
+        Some((_, remedy)) => anyhow::anyhow!("{cause}; {remedy}"),
+        None => anyhow::anyhow!("{cause}"),
+    }
+}

@@ -17,6 +17,10 @@ pub enum Fault {
     LoseRequest,
     /// The request waits for [`Proxy::deliver_held`], and its reply is lost.
     Hold,
+    /// The server never hears of it, and the connection stays open.
+    Swallow,
+    /// The request is a little late and its reply never comes, but the connection goes on.
+    SkipReply,
 }
 
 #[derive(Default)]
@@ -92,6 +96,7 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
 
 fn relay(client: &TcpStream, server: &TcpStream, state: &Mutex<State>) {
     let muted = AtomicBool::new(false);
+    let skipping = AtomicBool::new(false);
     let close = || [client, server].map(|stream| stream.shutdown(Shutdown::Both));
     let _ = [client, server].map(|stream| stream.set_nodelay(true));
     thread::scope(|threads| {
@@ -99,7 +104,7 @@ fn relay(client: &TcpStream, server: &TcpStream, state: &Mutex<State>) {
             copy(server, client, |_| {
                 let muted = muted.load(Ordering::SeqCst);
                 state.lock().answered += usize::from(muted);
-                !muted
+                (!muted).then(|| !skipping.swap(false, Ordering::SeqCst))
             });
             let _ = close();
         });
@@ -109,7 +114,11 @@ fn relay(client: &TcpStream, server: &TcpStream, state: &Mutex<State>) {
                 thread::sleep(Duration::from_millis(10));
             }
             muted.fetch_or(matches!(fault, Some(Fault::Hold | Fault::LoseReply)), Ordering::SeqCst);
-            fault != Some(Fault::LoseRequest)
+            if fault == Some(Fault::SkipReply) {
+                thread::sleep(Duration::from_millis(3));
+                skipping.store(true, Ordering::SeqCst);
+            }
+            (fault != Some(Fault::LoseRequest)).then_some(fault != Some(Fault::Swallow))
         });
         // A server that sees the connection end may not carry the request out.
         if !muted.load(Ordering::SeqCst) {
@@ -129,10 +138,11 @@ fn strike(state: &mut State, request: &[u8]) -> Option<Fault> {
     Some(*fault)
 }
 
-fn copy(mut from: &TcpStream, mut to: &TcpStream, mut pass: impl FnMut(&[u8]) -> bool) {
+/// `pass` says whether to send a piece on, or with `None` to stop.
+fn copy(mut from: &TcpStream, mut to: &TcpStream, mut pass: impl FnMut(&[u8]) -> Option<bool>) {
     let mut buffer = vec![0; 256 << 10];
     while let Ok(length @ 1..) = from.read(&mut buffer)
-        && pass(&buffer[..length])
-        && to.write_all(&buffer[..length]).is_ok()
+        && let Some(send) = pass(&buffer[..length])
+        && (!send || to.write_all(&buffer[..length]).is_ok())
     {}
 }

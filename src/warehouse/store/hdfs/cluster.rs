@@ -1,6 +1,7 @@
 //! Which NameNodes a URL means and how to log in, from the site files and the settings.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,8 +11,9 @@ use serde::Deserialize;
 use crate::config::problem::suggestion;
 use crate::config::store::HdfsSettings;
 use crate::config::units::Size;
+use crate::hadoop::gssapi::{self, Login};
 use crate::hadoop::site::{self, Site};
-use crate::secret;
+use crate::{runtime, secret};
 
 const DEFAULT_PORT: u16 = 8020;
 const DEFAULT_BLOCK_SIZE: u64 = 128 << 20;
@@ -22,12 +24,14 @@ const FAILOVER_PASSES: usize = 5;
 pub struct Cluster {
     /// A nameservice, or a host and port.
     pub authority: String,
-    pub config_dir: PathBuf,
-    pub nameservices: Vec<String>,
+    config_dir: PathBuf,
+    nameservices: Vec<String>,
     pub block_size: u64,
     pub timeout: Duration,
     /// The ids of a nameservice's NameNodes. Empty for a lone NameNode.
     namenodes: Vec<String>,
+    /// Left to itself, the library makes a ticket cache for each client and never frees it.
+    pub login: Arc<Login>,
     site: Site,
     settings: HdfsSettings,
 }
@@ -45,6 +49,9 @@ impl Cluster {
         let timeout = settings.timeout.0;
         ensure!(!timeout.is_zero(), "`hdfs.timeout` must be above zero");
         set_patience(&mut site, &authority, namenodes.len(), timeout);
+        let keytab = settings.keytab.as_deref().map(secret::locate);
+        let login =
+            Login::new(settings.principal.as_deref(), keytab.as_deref(), settings.ticket_cache.as_deref())?;
         Ok(Self {
             authority,
             config_dir,
@@ -52,8 +59,9 @@ impl Cluster {
             block_size: block_size(&site)?,
             timeout,
             namenodes,
+            login: Arc::new(login),
             site,
-            settings: settings.clone(),
+            settings: HdfsSettings { keytab, ..settings.clone() },
         })
     }
 
@@ -67,7 +75,7 @@ impl Cluster {
         }
         // The library must read no site file itself, and this is a path with none below it.
         let mut client = ClientBuilder::new().with_config_dir("/dev/null").with_config(site.properties());
-        let HdfsSettings { user, proxy_user, principal, keytab, ticket_cache, .. } = &self.settings;
+        let HdfsSettings { user, proxy_user, principal, keytab, .. } = &self.settings;
         if let Some(user) = user.as_ref().or(proxy_user.as_ref()) {
             client = client.with_user(user);
         }
@@ -75,12 +83,35 @@ impl Cluster {
             client = client.with_kerberos_principal(principal);
         }
         if let Some(keytab) = keytab {
-            client = client.with_kerberos_keytab(secret::locate(keytab).to_string_lossy());
+            client = client.with_kerberos_keytab(keytab.to_string_lossy());
         }
-        if let Some(cache) = ticket_cache {
+        if let Some(cache) = self.login.cache() {
             client = client.with_kerberos_cache(cache);
         }
         client.with_url(format!("hdfs://{}", self.authority))
+    }
+
+    /// Logs in to Kerberos apart from the library, to learn why it could not.
+    pub fn try_login(&self) -> Result<()> {
+        // Any service will do: what fails comes before it is looked up.
+        let service = self.settings.principal.clone().unwrap_or_else(|| "hdfs".into());
+        let login = self.login.clone();
+        let attempt = move || gssapi::Context::start(&login, &service).map(drop);
+        runtime::call(self.timeout, async { tokio::task::spawn_blocking(attempt).await? })
+    }
+
+    /// What to say when the authority's host has no address.
+    pub fn unknown_name(&self) -> String {
+        if !self.namenodes.is_empty() {
+            return format!("a NameNode of {} has a name that does not resolve: check DNS", self.authority);
+        }
+        let name = host_of(&self.authority);
+        format!(
+            "{name} is neither a host that resolves nor a nameservice in {}{}: \
+             correct the URL, or set `hdfs.config_dir` to the cluster's site files",
+            self.config_dir.display(),
+            suggestion(name, self.nameservices.iter().map(String::as_str)),
+        )
     }
 }
 
@@ -107,7 +138,6 @@ fn set_login(site: &mut Site, settings: &HdfsSettings) -> Result<()> {
         principal.is_some() || (keytab.is_none() && ticket_cache.is_none()),
         "`hdfs.keytab` and `hdfs.ticket_cache` need `hdfs.principal`"
     );
-    ensure!(keytab.is_none() || ticket_cache.is_none(), "set `hdfs.keytab` or `hdfs.ticket_cache`, not both");
     ensure!(
         !kerberos || user.is_none(),
         "this cluster uses Kerberos, so `hdfs.user` does not apply: set `hdfs.principal` or `hdfs.proxy_user`"
@@ -186,18 +216,68 @@ fn block_size(site: &Site) -> Result<u64> {
     Ok(Size::deserialize(toml::Value::String(text)).context("bad dfs.blocksize")?.0)
 }
 
-impl Cluster {
-    /// What to say when the authority's host has no address.
-    pub fn unknown_name(&self) -> String {
-        if !self.namenodes.is_empty() {
-            return format!("a NameNode of {} has a name that does not resolve: check DNS", self.authority);
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+
+    const SITE: &str = "<configuration>
+        <property name='fs.defaultFS' value='hdfs://home:9000/'/>
+        <property name='dfs.nameservices' value='prod, lone, empty'/>
+        <property name='dfs.ha.namenodes.prod' value=' nn1, nn2 '/>
+        <property name='dfs.namenode.rpc-address.prod.nn1' value='a:8020'/>
+        <property name='dfs.namenode.rpc-address.prod.nn2' value='b:8020'/>
+        <property name='dfs.namenode.rpc-address.lone' value='c:8021'/>
+        <property name='hadoop.security.authentication' value='SIMPLE'/>
+        </configuration>";
+
+    /// Only works things out: nothing connects.
+    pub fn cluster(authority: &str, settings: &str) -> Result<Cluster> {
+        let folder = tempfile::tempdir()?;
+        std::fs::write(folder.path().join("hdfs-site.xml"), SITE)?;
+        Cluster::new(authority, &toml::from_str(&format!("config_dir = {:?}\n{settings}", folder.path()))?)
+    }
+
+    #[test]
+    fn a_name_is_a_nameservice_if_it_can_be_and_else_a_host() {
+        for (given, authority, namenodes) in [
+            ("prod", "prod", &["nn1", "nn2"][..]),
+            ("lone", "c:8021", &[]),
+            ("", "home:9000", &[]),
+            ("home", "home:9000", &[]),
+            ("other", "other:8020", &[]),
+            ("prod:1", "prod:1", &[]),
+            ("[::1]", "[::1]:8020", &[]),
+        ] {
+            let cluster = cluster(given, "").unwrap();
+            assert_eq!(cluster.authority, authority);
+            assert_eq!(cluster.namenodes, namenodes);
         }
-        let name = host_of(&self.authority);
-        format!(
-            "{name} is neither a host that resolves nor a nameservice in {}{}: \
-             correct the URL, or set `hdfs.config_dir` to the cluster's site files",
-            self.config_dir.display(),
-            suggestion(name, self.nameservices.iter().map(String::as_str)),
-        )
+    }
+
+    #[test]
+    fn properties_override_the_site_files_with_or_without_quotes() {
+        let cluster =
+            cluster("", "[properties]\n'fs.defaultFS' = 'hdfs://prod'\ndfs.blocksize = 1048576").unwrap();
+        assert_eq!((cluster.authority.as_str(), cluster.block_size), ("prod", 1 << 20));
+        assert_eq!(cluster.site.get(AUTHENTICATION).unwrap(), "simple");
+    }
+
+    #[test]
+    fn a_bad_setting_is_named() {
+        for (authority, settings, cause) in [
+            ("empty", "", "dfs.ha.namenodes.empty"),
+            ("prod", "properties.dfs.ha.namenodes.prod = 'nn1,nn3'", "rpc-address.prod.nn3"),
+            ("", "properties.fs.defaultFS = 'file:///'", "fs.defaultFS"),
+            ("prod", "properties.dfs.blocksize = 'big'", "dfs.blocksize"),
+            ("prod", "umask = '755'", "hdfs.umask"),
+            ("prod", "keytab = 'k'", "hdfs.principal"),
+            ("prod", "principal = 'p'\nuser = 'u'", "hdfs.proxy_user"),
+            ("prod", "principal = 'p'\nkeytab = 'k'\nticket_cache = 'c'", "not both"),
+            ("prod", "proxy_user = 'u'", "needs Kerberos"),
+            ("prod", "timeout = '0s'", "hdfs.timeout"),
+        ] {
+            let message = format!("{:#}", cluster(authority, settings).err().unwrap());
+            assert!(message.contains(cause), "{message}");
+        }
     }
 }

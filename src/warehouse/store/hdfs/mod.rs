@@ -4,6 +4,7 @@ mod cluster;
 mod explain;
 mod session;
 mod upload;
+mod writer;
 
 use std::io::Read;
 use std::sync::Arc;
@@ -120,7 +121,10 @@ impl Store for HdfsStore {
                 let file = file.clone();
                 sessions.run(&session, async move { file.read_range(offset, size).await })
             };
-            retry::briefly(read).with_context(|| failure.clone())
+            // The session may hold an encryption key that the DataNodes no longer know.
+            retry::briefly(read)
+                .inspect_err(|_| _ = sessions.retire(&session))
+                .with_context(|| failure.clone())
         };
         Ok(Some(Box::new(ChunkReader::new(length as u64, fetch))))
     }

@@ -15,7 +15,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::OnceCell;
 
 use super::cluster::Cluster;
-use super::explain::explain;
+use super::explain::{explain, is_failed_login};
 use crate::{retry, runtime};
 
 pub struct Sessions {
@@ -107,7 +107,14 @@ impl Sessions {
     ) -> Result<T> {
         let mut task = session.runtime.as_ref().context("the HDFS client has stopped")?.spawn(call);
         match runtime::call(deadline, async { Ok((&mut task).await) }) {
-            Ok(Ok(result)) => result.map_err(|error| explain(error, &self.cluster)),
+            Ok(Ok(Ok(result))) => Ok(result),
+            Ok(Ok(Err(error))) => {
+                // A ticket for a key that the NameNode has replaced would be offered until it expired.
+                if is_failed_login(&error) {
+                    self.cluster.login.forget_tickets();
+                }
+                Err(explain(error, &self.cluster))
+            }
             Ok(Err(panic)) => {
                 self.retire(session);
                 Err(panic).context("the HDFS client failed")

@@ -2,7 +2,7 @@
 //!
 //! A reply may quote the request's token, so only its code and message are kept.
 
-use anyhow::anyhow;
+use crate::warehouse::store::advise;
 
 const REMEDIES: &[(&str, &str)] = &[
     ("SignatureDoesNotMatch", "check the secret key"),
@@ -26,9 +26,5 @@ pub fn explain(error: object_store::Error) -> anyhow::Error {
         Some(code) => format!("{code}: {}", element("Message").unwrap_or_default()),
         None => text.split(['<', '\n']).next().unwrap_or_default().into(),
     };
-    let cause = cause.trim_end_matches([' ', ':', '.']);
-    match REMEDIES.iter().find(|(sign, _)| cause.to_lowercase().contains(&sign.to_lowercase())) {
-        Some((_, remedy)) => anyhow!("{cause}; {remedy}"),
-        None => anyhow!("{cause}"),
-    }
+    advise(&cause, REMEDIES)
 }

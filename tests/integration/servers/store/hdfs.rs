@@ -5,7 +5,7 @@ use std::sync::Arc;
 use logferry::error::is_refusal;
 use logferry::warehouse::store::Store;
 
-use super::{is_child, run_as_child};
+use super::{broken_kerberos_library, is_child, run_as_child};
 use crate::servers::cluster::{hdfs, hdfs_bytes, hdfs_url, unique};
 use crate::store::contract::{contract, fenced_names, get, names, noise, put, start, try_put};
 use crate::store::proxy::{Fault, Proxy, eventually};
@@ -92,6 +92,20 @@ fn a_writer_that_failed_cannot_publish_a_short_file() {
 
 #[test]
 #[ignore = "needs tests/run"]
+fn a_file_is_closed_even_if_the_reply_that_says_so_is_late() {
+    let (proxy, troubled, store) = proxied("");
+    // Only a `complete` that follows the DataNode's report closes the file.
+    eventually("a late reply is one that closed the file", || {
+        let upload = start(&*troubled, "", "me", b"content");
+        proxy.once("complete", Fault::SkipReply);
+        upload.publish("file").unwrap();
+        proxy.count("recoverLease") > 0
+    });
+    assert_eq!(get(&*store, "file"), b"content");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
 fn every_block_is_synced_and_hadoop_reads_the_file() {
     let (proxy, troubled, store) = proxied("properties.dfs.blocksize = '1m'");
     for (size, syncs) in [(2 << 20, 2), ((3 << 20) + 1, 2 + 4)] {
@@ -105,8 +119,8 @@ fn every_block_is_synced_and_hadoop_reads_the_file() {
 #[ignore = "needs tests/run"]
 fn a_small_file_costs_six_calls() {
     let (proxy, troubled, _) = proxied("");
-    // A `complete` that outruns the DataNode's report is repeated.
-    let calls = || proxy.count("ClientProtocol") - proxy.count("complete");
+    // A `complete` that outruns the DataNode's report is repeated, after a look at the blocks.
+    let calls = || proxy.count("ClientProtocol") - proxy.count("complete") - proxy.count("getBlockLocations");
     put(&*troubled, "a", "first", b"x");
     let before = calls();
     put(&*troubled, "a", "second", b"x");
@@ -150,12 +164,34 @@ fn a_name_that_is_too_long_is_refused() {
 
 #[test]
 #[ignore = "needs tests/run"]
+fn a_host_without_a_port_or_no_host_means_the_default_filesystem() {
+    let (url, folder) = (hdfs_url(), unique("store"));
+    for authority in [url::Url::parse(&url).unwrap().host_str().unwrap(), ""] {
+        let settings = format!("properties.fs.defaultFS = '{url}'");
+        let store = &*open_hdfs(&format!("hdfs://{authority}/{folder}"), &settings).unwrap();
+        assert_eq!(store.url(""), format!("{url}/{folder}"));
+        put(store, "", "file", authority.as_bytes());
+        assert_eq!(get(store, "file"), authority.as_bytes());
+    }
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_plain_cluster_needs_no_kerberos_library() {
+    if !is_child() {
+        return run_as_child([("LD_LIBRARY_PATH", broken_kerberos_library().path())]);
+    }
+    let store = &*backend()("");
+    put(store, "", "file", b"content");
+    assert_eq!(get(store, "file"), b"content");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
 fn failed_uploads_leak_no_thread_or_socket() {
     if !is_child() {
         return run_as_child([("", ""); 0]);
     }
-    let in_use =
-        || ["fd", "task"].map(|kind| std::fs::read_dir(format!("/proc/self/{kind}")).unwrap().count());
     let (proxy, troubled, _) = proxied("");
     put(&*troubled, "", "file", b"x");
     let before = in_use();
@@ -168,6 +204,34 @@ fn failed_uploads_leak_no_thread_or_socket() {
         drop(start(&*troubled, "", "me", &noise(100_000)));
     }
     put(&*troubled, "", "file", b"x");
-    eventually("all is given back", || in_use().iter().zip(before).all(|(now, before)| *now <= before));
+    comes_back_to(before);
     assert_eq!(names(&*troubled, ""), ["file"]);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_long_silence_leaks_no_thread_or_socket() {
+    if !is_child() {
+        return run_as_child([("", ""); 0]);
+    }
+    let (proxy, troubled, store) = proxied("timeout = '100ms'");
+    put(&*store, "", "file", b"x");
+    eventually("the NameNode answers", || troubled.list("", &|_| true).is_ok());
+    let before = in_use();
+    proxy.always("ClientProtocol", Fault::Swallow);
+    for _ in 0..10 {
+        fails_with(troubled.fence("", "me", &|_| true), &["no answer within 100ms"]);
+    }
+    proxy.heal();
+    eventually("the NameNode answers again", || troubled.list("", &|_| true).is_ok());
+    comes_back_to(before);
+}
+
+/// This process's descriptors and threads.
+fn in_use() -> [usize; 2] {
+    ["fd", "task"].map(|kind| std::fs::read_dir(format!("/proc/self/{kind}")).unwrap().count())
+}
+
+fn comes_back_to(before: [usize; 2]) {
+    eventually("all is given back", || in_use().iter().zip(before).all(|(now, before)| *now <= before));
 }
