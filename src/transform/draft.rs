@@ -18,8 +18,8 @@ pub struct Draft {
     pub joined_time: String,
     /// The values of this row that did not fit their type.
     pub nulled: u64,
-    /// What every row of the stream starts from.
-    base_cells: Vec<Cell>,
+    /// The cells that every row of the stream starts with, by their place in `made`.
+    base_cells: Vec<(FieldId, Range<u32>)>,
     base_made: usize,
 }
 
@@ -38,15 +38,23 @@ impl Draft {
         }
     }
 
-    /// Makes the present cells the ones that [`Self::reset`] returns to.
+    /// Makes the cells that have been [`Self::set`] the ones that [`Self::reset`] returns to.
     pub fn keep_as_base(&mut self) {
-        self.base_cells.clone_from(&self.cells);
+        for (field, cell) in self.cells.iter().enumerate() {
+            if let Cell::Made(at) = cell {
+                self.base_cells.push((field, at.clone()));
+            }
+        }
         self.base_made = self.made.len();
     }
 
     #[inline]
     pub fn reset(&mut self) {
-        self.cells.clone_from_slice(&self.base_cells);
+        // Cloning a whole row would branch on the kind of each cell.
+        self.cells.fill_with(Cell::default);
+        for (field, at) in &self.base_cells {
+            self.cells[*field] = Cell::Made(at.clone());
+        }
         self.made.truncate(self.base_made);
         self.nulled = 0;
     }
@@ -86,19 +94,11 @@ impl Draft {
 }
 
 /// The text in `cell`, if it holds text.
-#[inline]
+#[inline(always)]
 pub fn text_of<'a>(cell: &Cell, text: &'a str, made: &'a str) -> Option<&'a str> {
     match cell {
         Cell::Text(at) => Some(&text[at.start as usize..at.end as usize]),
         Cell::Made(at) => Some(&made[at.start as usize..at.end as usize]),
         _ => None,
     }
-}
-
-/// Counts the bytes that an encoder might have to escape; see [`crate::row::Row::plain`].
-#[inline]
-pub fn count_special(bytes: &[u8]) -> usize {
-    let is_special = |byte: &u8| u8::from((*byte < 0x20) | (*byte == b'"') | (*byte == b'\\'));
-    // Sums that fit a byte let the compiler count sixteen at a time.
-    bytes.chunks(240).map(|chunk| usize::from(chunk.iter().map(is_special).fold(0, u8::wrapping_add))).sum()
 }

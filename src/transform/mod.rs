@@ -11,6 +11,7 @@ mod parse;
 mod rewrite;
 mod rows;
 mod rules;
+mod scan;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::convert::Typing;
-use super::draft::{Draft, count_special};
+use super::draft::Draft;
 use super::fields::BuiltIns;
 use super::parse::{self, Mismatch, Parsed};
+use super::scan::count_special;
 use super::{Transform, decode, rewrite, rules};
 use crate::position::{Origin, RowId};
 use crate::record::{Record, Stream};
@@ -164,10 +165,11 @@ fn parse_record<'t>(
     state: &mut parse::State,
     draft: &mut Draft,
 ) -> Result<Option<Shape<'t>>, Mismatch<'t>> {
+    let special = count_special(text.as_bytes());
     let mut best: Option<(usize, Mismatch)> = None;
     for (index, (parser, typing)) in transform.formats.iter().enumerate() {
         draft.reset();
-        let (progress, mismatch) = match parser.parse(text, index, state, draft) {
+        let (progress, mismatch) = match parser.parse(text, special, index, state, draft) {
             Ok(Parsed::Header) => return Ok(None),
             Ok(Parsed::Row { special_outside_cells }) => {
                 let time = typing
@@ -177,7 +179,7 @@ fn parse_record<'t>(
                 match time.transpose() {
                     Ok(time_slot) => {
                         typing.convert(text, draft, &transform.clocks);
-                        let plain = count_special(text.as_bytes()) == special_outside_cells;
+                        let plain = special == special_outside_cells;
                         return Ok(Some(Shape { typing, time_slot, plain }));
                     }
                     Err(event) => (usize::MAX, Mismatch { reason: &event.complaint, at: None }),

@@ -4,7 +4,7 @@
 //! In the hour that one skips, it is read with the offset from before the change: 02:30 becomes 03:30.
 
 use jiff::Timestamp;
-use jiff::civil::DateTime;
+use jiff::civil::{DateTime, Time};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 
@@ -57,6 +57,45 @@ impl TimeFormat {
             if try_out(format).is_ok_and(|time| time.offset().is_none() && time.timestamp().is_none()))
     }
 
+    /// The time in `text`, if that differs only in its seconds from `known`, which gave `moment`.
+    #[inline]
+    fn in_same_minute(&self, text: &[u8], known: &[u8], moment: &Moment) -> Option<Moment> {
+        // Since 1973, every zone has changed its offset only on the minute.
+        const YEAR_1973: i64 = 94_694_400;
+        let ((rest, second, nanosecond), (known_rest, known_second, _)) =
+            (self.seconds(text)?, self.seconds(known)?);
+        let instant = moment.instant.as_second();
+        if rest != known_rest || known_second != moment.local.second() || instant < YEAR_1973 {
+            return None;
+        }
+        let time = Time::new(moment.local.hour(), moment.local.minute(), second, nanosecond).ok()?;
+        let mut near = Moment { local: moment.day().to_datetime(time), ..*moment };
+        near.instant = Timestamp::new(instant + i64::from(second - known_second), nanosecond).ok()?;
+        near.text[17..].copy_from_slice(&[b'0' + second as u8 / 10, b'0' + second as u8 % 10]);
+        Some(near)
+    }
+
+    /// Cuts the seconds out of a time: the text on either side of them, the second and the nanosecond.
+    #[inline(always)]
+    fn seconds<'a>(&self, text: &'a [u8]) -> Option<([&'a [u8]; 2], i8, i32)> {
+        let (before, after) = match self {
+            Self::CommonLog if text.len() == COMMON_LOG_LENGTH && text[17] == b':' => text.split_at(18),
+            Self::Rfc3339 if matches!(text.get(13..17)?, [b':', b'0'..=b'9', _, b':']) && text[7] == b'-' => {
+                text.split_at(17)
+            }
+            _ => return None,
+        };
+        let (&[tens, ones], mut after) = after.split_first_chunk()?;
+        let mut nanosecond = 0;
+        if let (Self::Rfc3339, [b'.' | b',', fraction @ ..]) = (self, after) {
+            let digits = fraction.iter().take(9).take_while(|byte| byte.is_ascii_digit()).count();
+            let value = fraction[..digits].iter().fold(0, |sum, digit| sum * 10 + i32::from(digit - b'0'));
+            nanosecond = (digits > 0).then(|| value * 10_i32.pow(9 - digits as u32))?;
+            after = &fraction[digits..];
+        }
+        Some(([before, after], two_digits(tens, ones)?, nanosecond))
+    }
+
     /// `zone` is for a time with no offset.
     fn instant(&self, text: &str, zone: Option<&TimeZone>) -> Option<Timestamp> {
         let (local, offset) = match self {
@@ -85,6 +124,11 @@ fn try_out(format: &str) -> Result<BrokenDownTime, String> {
         .to_string(format)
         .and_then(|text| BrokenDownTime::parse(format, text))
         .map_err(|error| format!("{format:?} is not a format that can be read: {error}"))?;
+    if time.iana_time_zone().is_some() {
+        return Err(format!(
+            "{format:?} reads a zone's name; leave that out of the field, and set `timezone`"
+        ));
+    }
     match time.to_datetime() {
         Err(error) if time.timestamp().is_none() => Err(format!(
             "{format:?} does not give a whole date ({error}); if the log lacks a part, \
@@ -182,12 +226,17 @@ impl Clocks {
     /// Sets `moment` to the time in `text`. `reading` is the text that `moment` came from.
     #[inline]
     pub fn read(&self, slot: usize, text: &str, reading: &mut String, moment: &mut Moment) -> Option<()> {
-        if text.is_empty() || text != reading {
-            let instant =
-                self.slots[slot].1.instant(text.trim_ascii(), self.is_zone_set.then_some(&self.zone))?;
-            *moment = Moment::new(instant, &self.zone)?;
-            text.clone_into(reading);
+        if !text.is_empty() && text == reading {
+            return Some(());
         }
+        let format = &self.slots[slot].1;
+        if let Some(near) = format.in_same_minute(text.as_bytes(), reading.as_bytes(), moment) {
+            *moment = near;
+        } else {
+            let instant = format.instant(text.trim_ascii(), self.is_zone_set.then_some(&self.zone))?;
+            *moment = Moment::new(instant, &self.zone)?;
+        }
+        text.clone_into(reading);
         Some(())
     }
 }

@@ -10,6 +10,7 @@ use crate::config::transform::ParseSettings;
 use crate::row::FieldId;
 use crate::transform::draft::Draft;
 use crate::transform::fields::Fields;
+use crate::transform::scan::find;
 
 pub struct Csv {
     pub delimiter: u8,
@@ -147,7 +148,7 @@ impl Iterator for Values<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         let (bytes, start) = (self.bytes, self.next.take()?);
         if bytes.get(start) != Some(&b'"') {
-            let end = memchr::memchr(self.delimiter, &bytes[start..]).map(|length| start + length);
+            let end = find(self.delimiter, bytes, start);
             self.next = end.map(|end| end + 1);
             let at = start..end.unwrap_or(bytes.len());
             return Some(Ok(Value { at, is_quoted: false, has_doubled_quotes: false }));
@@ -171,7 +172,7 @@ impl Iterator for Values<'_> {
 fn closing_quote(bytes: &[u8], mut from: usize) -> Option<(usize, bool)> {
     let mut has_doubled = false;
     loop {
-        let at = from + memchr::memchr(b'"', &bytes[from..])?;
+        let at = find(b'"', bytes, from)?;
         if bytes.get(at + 1) != Some(&b'"') {
             return Some((at, has_doubled));
         }

@@ -8,8 +8,9 @@ use super::{Mismatch, Parsed};
 use crate::config::problem::Problems;
 use crate::config::transform::ParseSettings;
 use crate::row::FieldId;
-use crate::transform::draft::{Draft, count_special};
+use crate::transform::draft::Draft;
 use crate::transform::fields::Fields;
+use crate::transform::scan::count_special;
 
 pub struct Delimited {
     delimiter: Box<Finder<'static>>,

@@ -116,7 +116,7 @@ fn cut(
 }
 
 fn nginx(format: &str) -> Result<Vec<Piece>, String> {
-    cut(format, r"\$(?:\{(\w+)\}|(\w+))", |found| Ok(vec![nginx_variable(found.extract::<1>().1[0])]))
+    cut(format, r"(?-u)\$(?:\{(\w+)\}|(\w+))", |found| Ok(vec![nginx_variable(found.extract::<1>().1[0])]))
 }
 
 fn nginx_variable(name: &str) -> Piece {

@@ -105,11 +105,13 @@ impl Parser {
         matches!(self, Self::W3c(_) | Self::Csv(Csv { has_header: true, .. }))
     }
 
+    /// `special` is what `count_special` gives for `text`.
     /// `index` is this parser's place among the formats that `state` was made for.
     #[inline]
     pub fn parse(
         &self,
         text: &str,
+        special: usize,
         index: usize,
         state: &mut State,
         draft: &mut Draft,
@@ -119,7 +121,7 @@ impl Parser {
                 draft.slice(*line, 0..text.len());
                 Ok(Parsed::Row { special_outside_cells: 0 })
             }
-            Self::Weblog(scanner) => scanner.parse(text, draft),
+            Self::Weblog(scanner) => scanner.parse(text, special, draft),
             Self::Delimited(delimited) => delimited.parse(text, draft),
             Self::Pattern(pattern) => pattern.parse(text, &mut state.groups[index], draft),
             Self::Json(json) => json.parse(text, draft),

@@ -1,6 +1,8 @@
 //! `regex`: each named group is a field, and a group that takes no part in the match is null.
 
 use regex::{CaptureLocations, Regex, RegexBuilder};
+use regex_syntax::ParserBuilder;
+use regex_syntax::hir::{Capture, Dot, Hir, HirKind, Look, Repetition};
 
 use super::{Mismatch, Parsed};
 use crate::config::problem::Problems;
@@ -13,6 +15,8 @@ use crate::transform::fields::Fields;
 pub struct Pattern {
     regex: Regex,
     groups: Vec<(usize, FieldId)>,
+    /// The group of which `regex` finds only the start, since it runs to the end of the record.
+    rest: Option<usize>,
 }
 
 impl Pattern {
@@ -27,11 +31,12 @@ impl Pattern {
         // Otherwise `(?<message>.*)` would quietly drop all but the first line of a joined record.
         let regex = RegexBuilder::new(pattern).dot_matches_new_line(true).build();
         let regex = problems.check(&key, with_named_groups(regex))?;
+        let (regex, rest) = without_rest(pattern).map_or((regex, None), |(head, rest)| (head, Some(rest)));
         let names = regex.capture_names().enumerate();
         let groups = names.filter_map(|(group, name)| {
             Some((group, problems.check(&key, fields.add(name?, Kind::String))?))
         });
-        Some(Self { groups: groups.collect(), regex })
+        Some(Self { groups: groups.collect(), regex, rest })
     }
 
     pub fn parse(
@@ -46,9 +51,24 @@ impl Pattern {
             .ok_or(Mismatch { reason: "the pattern does not match", at: None })?;
         for &(group, field) in &self.groups {
             if let Some((start, end)) = found.get(group) {
-                draft.slice(field, start..end);
+                draft.slice(field, start..if self.rest == Some(group) { text.len() } else { end });
             }
         }
         Ok(Parsed::Row { special_outside_cells: 0 })
     }
+}
+
+/// A `pattern` that ends in `(?<name>.*)` with that group left empty, and the group's number.
+/// Finding groups can cost ten times what matching does, and this one is mostly the bulk of the record.
+fn without_rest(pattern: &str) -> Option<(Regex, usize)> {
+    let whole = ParserBuilder::new().dot_matches_new_line(true).build().parse(pattern).ok()?;
+    let HirKind::Concat(mut parts) = whole.into_kind() else { return None };
+    parts.pop_if(|last| *last == Hir::look(Look::End));
+    let HirKind::Capture(last) = parts.pop()?.into_kind() else { return None };
+    let anything = Repetition { min: 0, max: None, greedy: true, sub: Box::new(Hir::dot(Dot::AnyChar)) };
+    let group = (*last.sub == Hir::repetition(anything)).then_some(last.index as usize)?;
+    parts.push(Hir::capture(Capture { sub: Box::new(Hir::empty()), ..last }));
+    let head = Regex::new(&Hir::concat(parts).to_string()).ok()?;
+    // Printing renumbers the groups if one, such as `(a){0}`, was simplified away.
+    (head.captures_len() == group + 1).then_some((head, group))
 }

@@ -8,12 +8,13 @@ use std::ops::Range;
 use super::log_format::{Piece, REQUEST, Variable};
 use super::{Mismatch, Parsed};
 use crate::row::{FieldId, Kind};
-use crate::transform::draft::{Draft, count_special};
+use crate::transform::draft::Draft;
 use crate::transform::fields::Fields;
+use crate::transform::scan::{Literal, count_special, find};
 use crate::transform::time::{COMMON_LOG_LENGTH, TimeFormat};
 
 pub struct Scanner {
-    opening: Vec<u8>,
+    opening: Literal,
     steps: Vec<Step>,
     special_in_literals: usize,
     pub times: Vec<(FieldId, TimeFormat)>,
@@ -23,7 +24,7 @@ struct Step {
     target: Target,
     extent: Extent,
     /// The literal after the value. Only the last step's can be empty.
-    until: Vec<u8>,
+    until: Literal,
     /// The byte to look for: the first of `until`, or else what would come before an extra field.
     stop: u8,
     complaint: String,
@@ -50,7 +51,7 @@ enum Extent {
     /// The first that a time and then `after_time` follow, since a user name may hold spaces and brackets.
     /// After an ident that is not `-`, a space is rather the sign of a format with one more field.
     User {
-        after_time: Vec<u8>,
+        after_time: Literal,
         follows_ident: bool,
     },
     /// No literal follows, and the value is text, which may hold spaces.
@@ -60,8 +61,12 @@ enum Extent {
 impl Scanner {
     pub fn compile(pieces: Vec<Piece>, fields: &mut Fields) -> Result<Self, String> {
         let (opening, variables) = pair_up(pieces)?;
-        let mut scanner =
-            Self { opening: opening.into(), steps: Vec::new(), special_in_literals: 0, times: Vec::new() };
+        let mut scanner = Self {
+            opening: Literal::new(&opening),
+            steps: Vec::new(),
+            special_in_literals: 0,
+            times: Vec::new(),
+        };
         let mut names = Vec::new();
         for (index, (variable, until)) in variables.iter().enumerate() {
             let is_event_time = variable.time.is_some() && scanner.times.is_empty();
@@ -82,45 +87,49 @@ impl Scanner {
                     (None, Some((_, gap))) if gap == "\t" || gap == "|" => gap.as_bytes()[0],
                     (None, _) => b' ',
                 },
-                until: until.clone().into(),
+                until: Literal::new(until),
                 complaint: format!("expected the {name}, then `{}`", until.replace('\t', "\\t")),
             });
         }
         let literals = scanner.steps.iter().map(|step| &step.until).chain([&scanner.opening]);
-        scanner.special_in_literals = literals.map(|literal| count_special(literal)).sum();
+        scanner.special_in_literals = literals.map(|literal| count_special(&literal.bytes)).sum();
         Ok(scanner)
     }
 
     #[inline]
-    pub fn parse(&self, text: &str, draft: &mut Draft) -> Result<Parsed, Mismatch<'_>> {
+    pub fn parse(&self, text: &str, special: usize, draft: &mut Draft) -> Result<Parsed, Mismatch<'_>> {
         let bytes = text.as_bytes();
-        if !has_at(bytes, 0, &self.opening) {
+        if !self.opening.is_at(bytes, 0) {
             return Err(Mismatch { reason: "the line does not begin as the format does", at: Some(0) });
         }
-        let has_escapes = memchr::memchr(b'\\', bytes).is_some();
-        let mut start = self.opening.len();
+        let may_have_escapes = special > self.special_in_literals;
+        let mut start = self.opening.bytes.len();
         for step in &self.steps {
             let end = step.end(bytes, start).ok_or(Mismatch { reason: &step.complaint, at: Some(start) })?;
-            let mut store = |field, at: Range<usize>| match &bytes[at.clone()] {
-                b"-" => {}
-                value if has_escapes && value.contains(&b'\\') => {
-                    draft.make(field, |out| unescape(&text[at], out))
-                }
-                _ => draft.slice(field, at),
-            };
             match step.target {
-                Target::Field(field) => store(field, start..end),
+                Target::Field(field) => store(field, text, start..end, may_have_escapes, draft),
                 Target::Request(fields) => {
-                    for (field, at) in fields.into_iter().zip(split_request(&bytes[start..end])) {
+                    for (field, at) in fields.iter().zip(&split_request(&bytes[start..end])) {
                         if !at.is_empty() {
-                            store(field, start + at.start..start + at.end);
+                            store(*field, text, start + at.start..start + at.end, may_have_escapes, draft);
                         }
                     }
                 }
             }
-            start = end + step.until.len();
+            start = end + step.until.bytes.len();
         }
         Ok(Parsed::Row { special_outside_cells: self.special_in_literals })
+    }
+}
+
+#[inline(always)]
+fn store(field: FieldId, text: &str, at: Range<usize>, may_have_escapes: bool, draft: &mut Draft) {
+    match &text.as_bytes()[at.clone()] {
+        b"-" => {}
+        value if may_have_escapes && value.contains(&b'\\') => {
+            draft.make(field, |out| unescape(&text[at], out))
+        }
+        _ => draft.slice(field, at),
     }
 }
 
@@ -175,7 +184,7 @@ fn extent(variables: &[(Variable, String)], index: usize) -> Extent {
         {
             let follows_ident =
                 variables[..index].last().is_some_and(|(last, gap)| last.name == "ident" && gap == " ");
-            Extent::User { after_time: after.clone().into(), follows_ident }
+            Extent::User { after_time: Literal::new(after), follows_ident }
         }
         _ if is_list && (until.is_empty() || until.starts_with(' ')) => Extent::List,
         _ if until.is_empty() && variable.kind == Kind::String => Extent::Rest,
@@ -192,18 +201,17 @@ impl Step {
             Extent::Rest => return Some(bytes.len()),
             Extent::Time => {
                 let end = start + COMMON_LOG_LENGTH;
-                return (bytes.get(end - 1)?.is_ascii() && has_at(bytes, end, &self.until)).then_some(end);
+                return (bytes.get(end - 1)?.is_ascii() && self.until.is_at(bytes, end)).then_some(end);
             }
             _ => {}
         }
         let (mut from, mut passed) = (start, 0);
-        while let Some(found) = memchr::memchr(self.stop, &bytes[from..]) {
-            let end = from + found;
+        while let Some(end) = find(self.stop, bytes, from) {
             from = end + 1;
-            if !has_at(bytes, end, &self.until) {
+            if !self.until.is_at(bytes, end) {
                 continue;
             }
-            let (value, after) = (&bytes[start..end], end + self.until.len());
+            let (value, after) = (&bytes[start..end], end + self.until.bytes.len());
             let is_end = match &self.extent {
                 Extent::Quoted { is_last } => {
                     let runs_on = |byte: &u8| byte.is_ascii_alphabetic() || *byte == b'"';
@@ -211,10 +219,10 @@ impl Step {
                         && !(*is_last && bytes.get(after).is_some_and(runs_on))
                 }
                 Extent::List => {
-                    !(value.ends_with(b",") || value.ends_with(b" :") || has_at(bytes, end, b" : "))
+                    !(value.ends_with(b",") || value.ends_with(b" :") || bytes[end..].starts_with(b" : "))
                 }
                 Extent::User { after_time, follows_ident } => {
-                    let is_end = has_at(bytes, after + COMMON_LOG_LENGTH, after_time);
+                    let is_end = after_time.is_at(bytes, after + COMMON_LOG_LENGTH);
                     if is_end && *follows_ident && !bytes[..start].ends_with(b"- ") && value.contains(&b' ') {
                         return None;
                     }
@@ -228,14 +236,8 @@ impl Step {
             }
             passed += 1;
         }
-        self.until.is_empty().then_some(bytes.len())
+        self.until.bytes.is_empty().then_some(bytes.len())
     }
-}
-
-/// Literals are a few bytes long, too short to be worth a call to `memcmp`.
-#[inline]
-fn has_at(bytes: &[u8], at: usize, literal: &[u8]) -> bool {
-    bytes.get(at..at + literal.len()).is_some_and(|there| there.iter().zip(literal).all(|(a, b)| a == b))
 }
 
 /// The method, path and protocol. What is not a request, such as a TLS hello, is all path.
@@ -246,7 +248,10 @@ fn split_request(request: &[u8]) -> [Range<usize>; 3] {
     if method == 0 || request.get(method) != Some(&b' ') {
         return [0..0, 0..request.len(), 0..0];
     }
-    let last_space = request.iter().rposition(|byte| *byte == b' ').unwrap_or(method);
+    let last_space = match request {
+        [before @ .., b' ', b'H', b'T', b'T', b'P', b'/', b'0'..=b'9', b'.', b'0'..=b'9'] => before.len(),
+        _ => request.iter().rposition(|byte| *byte == b' ').unwrap_or(method),
+    };
     if request[last_space + 1..].starts_with(b"HTTP/") {
         [0..method, method + 1..last_space, last_space + 1..request.len()]
     } else {

@@ -88,6 +88,35 @@ fn csv_gives_back_what_was_quoted() {
 }
 
 #[test]
+fn regex_fields_are_the_groups_of_the_pattern_as_written() {
+    for pattern in [
+        r"^(?<a>\S+ ?\S*?)(?i:z)?(?<b>.*)$",
+        r"(?<a>\w+?|\[)\b(?<b>.*)",
+        r"(x){0}(?<a>[^ ])(?<b>.*)",
+        r"(?<a>7)|a(?<b>.*)",
+        r"(?<a>a+)(?<b>.*?)",
+        r"(?-s)(?<a>.)(?<b>.*)",
+        r"(?m)^(?<a>.)(?<b>.*)$",
+    ] {
+        let toml = format!("parse = {{ format = 'regex', pattern = '{pattern}' }}");
+        let (transform, regex) = (compile(&toml), regex::Regex::new(&format!("(?s){pattern}")).unwrap());
+        let mut rows = transform.rows(&stream(), Mode::Parsed);
+        for seed in 0..300 {
+            let random = &mut Rng::with_seed(seed);
+            let record = format!("{}\n{}.", text(random), text(random));
+            let groups = regex.captures(&record).map(|found| {
+                ["a", "b"].map(|name| found.name(name).map_or(Value::Null, |at| Value::Text(at.as_str())))
+            });
+            let fields = match rows.apply(Record { bytes: record.as_bytes(), ..Record::default() }) {
+                Outcome::Row(row) => Some([row.get(0), row.get(1)]),
+                _ => None,
+            };
+            assert_eq!(fields, groups, "seed {seed}: {pattern}");
+        }
+    }
+}
+
+#[test]
 fn times_agree_with_jiff_whatever_came_before() {
     let mut random = Rng::with_seed(1);
     // The first two are clock changes, of which Monrovia's fell in the middle of a minute.

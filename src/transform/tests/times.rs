@@ -64,6 +64,17 @@ fn each_hour_of_a_clock_change_has_one_answer() {
 }
 
 #[test]
+fn the_machines_zone_and_locale_change_nothing() {
+    let rerun = std::process::Command::new(std::env::current_exe().unwrap())
+        .args(["transform::tests::times::each_", "combined_gives_named_and_typed_fields"])
+        .envs([("TZ", "Pacific/Chatham"), ("LC_ALL", "tr_TR.UTF-8")])
+        .output()
+        .unwrap();
+    let report = String::from_utf8_lossy(&rerun.stdout);
+    assert!(rerun.status.success() && !report.contains(" 0 passed"), "{report}");
+}
+
+#[test]
 fn the_time_field_stays_a_string_unless_it_is_typed() {
     let toml = "parse = { format = 'delimited', columns = ['day'] }\ntimezone = 'UTC'
         time = { field = 'day', format = '%d.%m.%Y' }";
@@ -129,6 +140,7 @@ fn a_time_that_could_never_be_read_is_refused() {
         ("time = { field = 'line', format = '%b %e %T' }", "does not give a whole date"),
         ("time = { field = 'line', format = 'yyyy-MM-dd' }", "is not rfc3339, epoch_seconds"),
         ("time = { field = 'line', format = '%F %!' }", "is not a format that can be read"),
+        ("time = { field = 'line', format = '%F %T %Q' }\ntimezone = 'UTC'", "reads a zone's name"),
         ("time = { field = 'lines' }", "time.field: no field is named `lines` (did you mean `line`?)"),
         ("time = { field = [] }", "name the field"),
         ("fields.day = 'soon'\ntime = { field = 'day' }", "it is \"soon\""),

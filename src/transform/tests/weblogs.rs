@@ -138,6 +138,10 @@ fn bare_formats_need_no_quotes() {
         run(tabs, "2026-03-14T20:05:00+02:00\t/a b?c\t200\t404\textra"),
         ["2026-03-14 18:05:00|/a b?c|200|404"]
     );
+    assert_eq!(
+        run("parse = { format = 'nginx', log_format = '$request_time秒$status' }", "0.5秒200"),
+        ["0.5|200"]
+    );
     let spaces = "parse = { format = 'nginx', log_format = '$request $status $http_user_agent' }";
     assert_eq!(
         run(spaces, "GET /a, HTTP/1.1 200 Mozilla/5.0 (X11)"),
