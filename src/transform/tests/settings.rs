@@ -57,6 +57,20 @@ fn the_list_of_keys_is_that_of_the_settings() {
 }
 
 #[test]
+fn the_manual_names_every_key_and_its_examples_compile() {
+    let manual = include_str!("../../../docs/parsing.md");
+    for key in KEYS {
+        assert!(manual.contains(&format!("`{key}`")), "{key}");
+    }
+    for block in manual.split("```toml\n").skip(1) {
+        let example = block.split_once("```").unwrap().0.replace("[pipeline.", "[");
+        let mut faults = try_compile(&example, &Context::default()).err().unwrap_or_default();
+        faults.retain(|fault| !fault.contains("cannot read \"/etc/logferry/"));
+        assert!(faults.is_empty(), "{example}{faults:#?}");
+    }
+}
+
+#[test]
 fn keys_that_change_content_are_listed() {
     let toml = "strip_thread_marker = true
         replace = { pattern = 'a', with = 'b' }
