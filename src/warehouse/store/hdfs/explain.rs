@@ -27,6 +27,7 @@ const REMEDIES: &[(&str, &str)] = &[
     ),
     ("impersonate", "allow it in the NameNode's hadoop.proxyuser settings, or remove `hdfs.proxy_user`"),
     ("Connection refused", "check that the NameNode and DataNodes run, and the URL's host and port"),
+    ("No new datanode", "a DataNode is down and none is spare: start it, or lower `hdfs.replication`"),
     ("GSS initiate failed", SERVER_PRINCIPAL),
     ("No supported security layer", "set hadoop.rpc.protection as the NameNode has it"),
     (
