@@ -1,6 +1,10 @@
 //! Segments: their names, their contents, and publishing them whole.
 
+pub mod draft;
 pub mod format;
 pub mod layout;
+pub mod ledger;
+mod lock;
 pub mod partition;
+pub mod segment;
 pub mod store;

@@ -1,0 +1,80 @@
+//! One pipeline's logs and cursors, as a checksummed JSON file that is replaced whole.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{StateDir, replace};
+use crate::position::hash;
+use crate::record::Stream;
+use crate::refuse;
+use crate::source::log::LogState;
+use crate::source::patterns::Obstacle;
+
+const MAGIC: &str = "logferry-state";
+const VERSION: u32 = 1;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Snapshot {
+    pub logs: Vec<(Stream, LogState)>,
+    /// Partition folders whose files the metastore has not been told of.
+    pub unregistered: Vec<String>,
+    /// The `time` and `timezone` under which the logs' days were noted.
+    pub time_settings: String,
+    /// For `status`, as is `obstacles`.
+    pub outputs: BTreeMap<String, OutputStatus>,
+    pub obstacles: Vec<Obstacle>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct OutputStatus {
+    /// Seconds since 1970.
+    pub last_success: Option<u64>,
+    pub error: Option<String>,
+}
+
+impl Snapshot {
+    /// Empty where the file is missing or damaged. One from a later version is refused.
+    pub fn load(state: &StateDir, pipeline: &str) -> Result<Self> {
+        let path = state.file(pipeline, "state");
+        let decoded = match std::fs::read(&path) {
+            Ok(bytes) => decode(&bytes),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
+            Err(error) => Err(error.into()),
+        };
+        match decoded {
+            Err(error) if !crate::error::is_refusal(&error) => {
+                tracing::warn!(
+                    ?path,
+                    error = format!("{error:#}"),
+                    "cannot use the state; working it out from the outputs"
+                );
+                Ok(Self::default())
+            }
+            decoded => decoded.with_context(|| path.display().to_string()),
+        }
+    }
+
+    pub fn save(&self, state: &StateDir, pipeline: &str) -> Result<()> {
+        let path = state.file(pipeline, "state");
+        let mut bytes = serde_json::to_vec(self)?;
+        bytes.push(b'\n');
+        let header = format!("{MAGIC} {VERSION} {:016x}\n", hash(&bytes));
+        bytes.splice(..0, header.into_bytes());
+        replace(&path, &bytes).with_context(|| format!("cannot save {}", path.display()))
+    }
+}
+
+fn decode(bytes: &[u8]) -> Result<Snapshot> {
+    let (header, body) = bytes.split_at(memchr::memchr(b'\n', bytes).context("it has no header")? + 1);
+    let header: Vec<_> = str::from_utf8(header)?.split_ascii_whitespace().collect();
+    let [MAGIC, version, checksum] = header[..] else { anyhow::bail!("it has no header") };
+    ensure!(checksum == format!("{:016x}", hash(body)), "its checksum is wrong");
+    if version.parse::<u32>()? > VERSION {
+        refuse!("a later logferry wrote this state (version {version}); upgrade, or delete the file");
+    }
+    Ok(serde_json::from_slice(body)?)
+}
