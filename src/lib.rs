@@ -1,16 +1,21 @@
 //! logferry lands each log line once in a warehouse and in Elasticsearch.
 //!
-//! Data flows `source` → `transform` → `warehouse`, `hive` and `elasticsearch`; `pipeline` drives it.
+//! Data flows `source` → `transform` → `warehouse`, `hive` and `elasticsearch`; `pipeline` drives it,
+//! `prune` follows it, `forms` runs both, and `cli` chooses the form.
 
+pub mod cli;
 pub mod config;
 pub mod crash;
 pub mod elasticsearch;
 pub mod error;
+pub mod forms;
 pub mod hadoop;
 pub mod hive;
 pub mod json;
 pub mod metrics;
+pub mod pipeline;
 pub mod position;
+pub mod prune;
 pub mod record;
 pub mod reject;
 pub mod retry;

@@ -69,6 +69,11 @@ impl Template {
         &self.parts
     }
 
+    pub fn uses(&self, field: FieldId) -> bool {
+        let is_use = |part: &Part| matches!(part, Part::Field(used) | Part::Time { field: Some(used), .. } if *used == field);
+        self.parts.iter().any(is_use)
+    }
+
     pub fn needs_time(&self) -> bool {
         self.parts.iter().any(|part| matches!(part, Part::Time { field: None, .. }))
     }

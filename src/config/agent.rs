@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use super::elasticsearch::ElasticsearchSettings;
 use super::hive::HiveSettings;
-use super::transform::OneOrMany;
+use super::transform::shapes::OneOrMany;
 use super::units::{Interval, Size};
 use super::warehouse::WarehouseSettings;
 

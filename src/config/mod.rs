@@ -103,11 +103,11 @@ impl Config {
         config.add_faults(None, problems);
         for (index, mut table) in tables.into_iter().flatten().cloned().enumerate() {
             let mut problems = Problems::default();
-            let transform = document::split_off(&mut table, |key| TransformSettings::KEYS.contains(&key));
+            let transform = document::split_off(&mut table, |key| transform::KEYS.contains(&key));
             let transform = document::read(transform, &[], &mut problems);
             let is_whole = problems.0.is_empty();
             if let (Some(settings), Some(transform)) =
-                (document::read(table, TransformSettings::KEYS, &mut problems), transform)
+                (document::read(table, transform::KEYS, &mut problems), transform)
             {
                 config.pipelines.push(PipelineConfig {
                     index,

@@ -52,8 +52,7 @@ impl IndexNames {
     }
 
     pub fn uses(&self, field: FieldId) -> bool {
-        let is_use = |part: &Part| matches!(part, Part::Field(used) | Part::Time { field: Some(used), .. } if *used == field);
-        self.template.parts().iter().any(is_use)
+        self.template.uses(field)
     }
 
     pub fn current(&self) -> &Arc<str> {

@@ -60,6 +60,7 @@ series!(PipelineMetrics, PipelineFamilies {
     partitions_registered: Counter = "partitions_registered", "Partitions made known to the metastore";
     partitions_unregistered: Gauge = "partitions_unregistered", "Partitions whose files wait for the metastore";
     files_pruned: Counter = "files_pruned", "Delivered files deleted";
+    files_overdue: Gauge = "files_overdue", "Files old enough to prune that an output does not hold whole";
     files_followed: Gauge = "files_followed", "Logs being followed";
     files_unreadable: Gauge = "files_unreadable", "Files and folders that match but cannot be shipped";
 });

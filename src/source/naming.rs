@@ -54,6 +54,12 @@ pub fn base_name(file: &str) -> String {
     if ENDS_IN_ADDRESS.is_match(&file) { file } else { ROTATION_INDEX.replace(&file, "").into_owned() }
 }
 
+/// Whether a folder's name is a date or part of one, as in `2026/03/14`, or holds a date.
+pub fn is_dated(folder: &str) -> bool {
+    matches!(folder.len(), 2 | 4) && folder.bytes().all(|byte| byte.is_ascii_digit())
+        || less_dates(folder) != folder
+}
+
 fn less_dates(part: &str) -> String {
     if part.bytes().filter(u8::is_ascii_digit).count() < 6 {
         return part.to_owned();

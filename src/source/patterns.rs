@@ -125,6 +125,19 @@ impl Patterns {
         self.paths.iter().any(|pattern| pattern.matches(path)) && !self.excludes(path)
     }
 
+    pub fn is_same_as(&self, other: &Patterns) -> bool {
+        let globs = |patterns: &Patterns| {
+            patterns.paths.iter().map(|path| path.whole.glob().clone()).collect::<Vec<_>>()
+        };
+        globs(self) == globs(other)
+    }
+
+    /// The longest root among the patterns that match `path`.
+    pub fn root_of(&self, path: &str) -> Option<String> {
+        let matching = self.paths.iter().filter(|pattern| pattern.matches(path) && !self.excludes(path));
+        matching.map(Pattern::root).max_by_key(String::len)
+    }
+
     pub fn walk(&self) -> Walk {
         let mut walk = Walk::default();
         for pattern in &self.paths {

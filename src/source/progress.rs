@@ -40,12 +40,15 @@ impl Bookmark {
     }
 }
 
-/// Why a log's file is the only home of some of its lines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Why a log's file may be the only home of some of its lines, from the weakest reason up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Keep {
+    /// A backfill passed over rows of other days, which the output may or may not have.
+    OtherDays,
     RowsBeforeSince,
     RejectsNotWhole,
+    RejectsNotStored,
 }
 
 /// One output's progress in one log.

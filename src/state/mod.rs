@@ -106,6 +106,7 @@ fn open_shared(path: &Path) -> io::Result<File> {
 
 /// Readers see the old contents or the new.
 fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+    // Two backfills may meet here. What they tear fails its checksum, and is only a cache.
     let draft = path.with_added_extension("new");
     let _ = fs::remove_file(&draft);
     let written = open_shared(&draft).and_then(|mut file| {

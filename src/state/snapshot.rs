@@ -22,8 +22,8 @@ pub struct Snapshot {
     pub logs: Vec<(Stream, LogState)>,
     /// Partition folders whose files the metastore has not been told of.
     pub unregistered: Vec<String>,
-    /// The `time` and `timezone` under which the logs' days were noted.
-    pub time_settings: String,
+    /// A hash of the settings under which the logs' days were noted.
+    pub transform: u64,
     /// For `status`, as is `obstacles`.
     pub outputs: BTreeMap<String, OutputStatus>,
     pub obstacles: Vec<Obstacle>,
@@ -36,10 +36,26 @@ pub struct OutputStatus {
     pub error: Option<String>,
 }
 
+/// Whose snapshot it is. A backfill's only tells the next backfill which days each log holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Author {
+    Service,
+    Backfill,
+}
+
+impl Author {
+    fn suffix(self) -> &'static str {
+        match self {
+            Author::Service => "state",
+            Author::Backfill => "backfill",
+        }
+    }
+}
+
 impl Snapshot {
     /// Empty where the file is missing or damaged. One from a later version is refused.
-    pub fn load(state: &StateDir, pipeline: &str) -> Result<Self> {
-        let path = state.file(pipeline, "state");
+    pub fn load(state: &StateDir, pipeline: &str, author: Author) -> Result<Self> {
+        let path = state.file(pipeline, author.suffix());
         let decoded = match std::fs::read(&path) {
             Ok(bytes) => decode(&bytes),
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
@@ -58,8 +74,8 @@ impl Snapshot {
         }
     }
 
-    pub fn save(&self, state: &StateDir, pipeline: &str) -> Result<()> {
-        let path = state.file(pipeline, "state");
+    pub fn save(&self, state: &StateDir, pipeline: &str, author: Author) -> Result<()> {
+        let path = state.file(pipeline, author.suffix());
         let mut bytes = serde_json::to_vec(self)?;
         bytes.push(b'\n');
         let header = format!("{MAGIC} {VERSION} {:016x}\n", hash(&bytes));

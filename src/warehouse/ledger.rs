@@ -35,16 +35,35 @@ pub fn segments_in(entries: Vec<Entry>) -> impl Iterator<Item = (Segment, u64)> 
         .filter_map(|entry| Some((Segment::parse(&entry.name)?, entry.length)))
 }
 
+/// A host's segments in `folder` as they are now, for those who only look.
+pub fn list(store: &dyn Store, host: &str, folder: &str) -> Result<Vec<(Segment, u64)>> {
+    let prefix = segment::prefix(&segment::host_label(host));
+    Ok(segments_in(store.list(folder, &|name| name.starts_with(&prefix))?).collect())
+}
+
+/// Visits every segment in or under `folder`, less the rejects.
+pub fn walk(store: &dyn Store, folder: &str, visit: &mut dyn FnMut(&str, Segment)) -> Result<()> {
+    let entries = store.list(folder, &|name| !name.starts_with(['_', '.']))?;
+    let (inner, files): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.is_folder);
+    segments_in(files).for_each(|(segment, _)| visit(folder, segment));
+    inner.iter().try_for_each(|entry| walk(store, &path_in(folder, &entry.name), visit))
+}
+
+pub fn path_in(folder: &str, name: &str) -> String {
+    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+}
+
+/// What marks the hidden files of one host's pipeline.
+pub fn owner(host: &str, pipeline: &str) -> String {
+    format!("{:016x}", hash_parts([host, pipeline]))
+}
+
 impl Ledger {
     /// `patience` is how long to wait for another process's turn to end.
     pub fn new(store: Arc<dyn Store>, host: &str, pipeline: &str, patience: Duration) -> Self {
-        let owner = format!("{:016x}", hash_parts([host, pipeline]));
+        let owner = owner(host, pipeline);
         let lock = Lock::new(hash_parts([&store.url(""), host, pipeline]));
         Self { store, lock, owner, patience, listings: HashMap::new(), cached: 0 }
-    }
-
-    pub fn owner(&self) -> &str {
-        &self.owner
     }
 
     /// Takes the lock, which is then held until [`Self::release`].
@@ -84,6 +103,24 @@ impl Ledger {
         if let Some(listing) = self.listings.get_mut(&(segment.host.clone(), folder.to_owned())) {
             listing.entry(segment.origin).or_default().push(segment);
             self.cached += 1;
+        }
+        Ok(())
+    }
+
+    /// Follows [`Self::segments`] of the same folder, under the same hold of the lock.
+    pub fn delete(&mut self, folder: &str, segment: &Segment) -> Result<()> {
+        self.forget(folder);
+        self.store.delete(&path_in(folder, &segment.name()))
+    }
+
+    /// Removes `folder`, and those above it, as far as they are empty.
+    pub fn remove_if_empty(&self, mut folder: &str) -> Result<()> {
+        while !folder.is_empty() && self.store.list(folder, &|_| true)?.is_empty() {
+            // Another host may have just begun a file in it.
+            if self.store.delete(folder).is_err() {
+                break;
+            }
+            folder = folder.rsplit_once('/').map_or("", |(outer, _)| outer);
         }
         Ok(())
     }

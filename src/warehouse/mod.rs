@@ -6,5 +6,6 @@ pub mod layout;
 pub mod ledger;
 mod lock;
 pub mod partition;
+pub mod records;
 pub mod segment;
 pub mod store;

@@ -11,7 +11,7 @@ use jiff::civil::DateTime;
 
 use self::level::Level;
 pub use self::name::{DEFAULT_PARTITION, unescape};
-use crate::row::{Row, Schema};
+use crate::row::{FieldId, Row, Schema};
 use crate::template::{Part, Template};
 
 #[derive(Clone, Debug, Default)]
@@ -51,6 +51,10 @@ impl Partitioning {
 
     pub fn needs_time(&self) -> bool {
         self.triggers.iter().any(Template::needs_time)
+    }
+
+    pub fn uses(&self, field: FieldId) -> bool {
+        self.triggers.iter().any(|trigger| trigger.uses(field))
     }
 
     /// Makes [`Self::folder`] that of `row`. Returns false only if it is the last row's.

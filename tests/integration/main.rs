@@ -2,6 +2,7 @@
 
 mod elasticsearch;
 mod formats;
+mod forms;
 mod servers;
 mod store;
 mod support;

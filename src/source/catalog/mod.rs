@@ -121,10 +121,6 @@ impl Catalog {
         &self.folders
     }
 
-    pub fn scope(&self) -> &Scope {
-        &self.scope
-    }
-
     /// Whether a file is waiting that may hold rows which no log has.
     pub fn has_unread_newcomers(&self) -> bool {
         self.newcomers.values().any(|newcomer| newcomer.stream.is_some() && newcomer.twin.is_none())

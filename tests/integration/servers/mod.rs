@@ -2,6 +2,7 @@
 
 pub mod cluster;
 mod elasticsearch;
+mod end_to_end;
 mod formats;
 mod hive;
 mod store;

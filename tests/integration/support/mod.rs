@@ -2,3 +2,4 @@
 
 pub mod certificates;
 pub mod search_mock;
+pub mod site;

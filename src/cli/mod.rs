@@ -1,0 +1,64 @@
+//! Arguments in, a report and an exit status out. Each command has a file.
+
+mod arguments;
+mod logging;
+mod prune;
+mod ship;
+mod terminal;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use self::arguments::{Arguments, Command, Common};
+use crate::config::agent::LogLevel;
+use crate::config::problem::suggestion;
+use crate::config::{Config, Invalid};
+use crate::error::is_refusal;
+use crate::forms::setup::{Overrides, Setup};
+use crate::refuse;
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    // The soft limit exists for programs that use select(), which we do not.
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    ExitCode::from(run(&arguments).unwrap_or_else(|error| {
+        let status = if is_refusal(&error) || error.is::<Invalid>() { 2 } else { 1 };
+        terminal::report_failure(&error, status, arguments.common.json);
+        status
+    }))
+}
+
+/// Returns the exit status.
+fn run(Arguments { common, shipping, command }: &Arguments) -> Result<u8> {
+    if let (Some(word), None) = (shipping.files.first(), shipping.backfill) {
+        let definition = Arguments::command();
+        let hint = suggestion(word, definition.get_subcommands().map(clap::Command::get_name));
+        refuse!("`{word}` is not a command{hint}, and a FILE goes with --backfill DATE; see logferry --help");
+    }
+    match command {
+        None => ship::run(common, shipping),
+        Some(_) if shipping.once || shipping.backfill.is_some() => {
+            refuse!("--once and --backfill take no command; for a FILE of that name, write ./NAME")
+        }
+        Some(Command::Prune(options)) => prune::run(common, options),
+    }
+}
+
+impl Common {
+    fn overrides(&self) -> Overrides<'_> {
+        Overrides { pipelines: &self.pipeline, ..Overrides::default() }
+    }
+
+    /// Reads the configuration and starts the log, at `level` unless the user has chosen one.
+    fn set_up(&self, overrides: Overrides, level: LogLevel) -> Result<Setup> {
+        let config = Config::read(&self.config)?;
+        let log = &config.agent.log;
+        logging::start(self.log_format.unwrap_or(log.format), self.log_level.or(log.level).unwrap_or(level));
+        Setup::new(config, overrides, Arc::default())
+    }
+}

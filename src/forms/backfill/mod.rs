@@ -1,0 +1,151 @@
+//! `--backfill`: ships the rows of some days that an output lacks. It trusts the outputs over the
+//! state, and never moves the service's cursors.
+
+mod files;
+mod overwrite;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use jiff::civil::Date;
+
+use self::files::Consignment;
+use super::days::{Days, spell};
+use super::setup::Setup;
+use super::summary::Summary;
+use super::voyage::{self, Terms};
+use crate::pipeline::memory;
+use crate::pipeline::plan::Plan;
+use crate::pipeline::run::{Form, Run};
+use crate::pipeline::shipper::{Choice, Shipper};
+use crate::refuse;
+use crate::source::progress::Output;
+use crate::state::placements::Placement;
+use crate::state::snapshot::Snapshot;
+
+pub struct Request<'a> {
+    pub days: Days,
+    pub files: &'a [String],
+    pub overwrite: bool,
+    /// `--host` was given.
+    pub is_other_host: bool,
+}
+
+pub fn run(setup: &Setup, request: &Request, terms: &Terms) -> Result<Summary> {
+    let shippers = prepare(setup, request, SystemTime::now())?;
+    if !request.is_other_host {
+        setup.remember_host();
+    }
+    if request.overwrite {
+        // Every pipeline is checked before any loses a row.
+        let clearances: Vec<_> =
+            shippers.iter().map(|shipper| overwrite::check(shipper)).collect::<Result<_>>()?;
+        clearances.into_iter().try_for_each(overwrite::Clearance::delete)?;
+    } else {
+        shippers.iter().try_for_each(|shipper| refuse_if_placed_otherwise(shipper))?;
+    }
+    let summary = voyage::run(setup, &shippers, terms);
+    if request.files.is_empty() {
+        let own = shippers.iter().filter(|shipper| shares_streams_with_service(&shipper.run.plan, request));
+        own.for_each(|shipper| shipper.save());
+    }
+    summary
+}
+
+/// The pipelines that the request is for, each after one look at its files.
+pub fn prepare(setup: &Setup, request: &Request, now: SystemTime) -> Result<Vec<Arc<Shipper>>> {
+    let run_of = |plan: &Plan| -> Result<_> {
+        let days = request.days.in_zone(plan.transform.zone(), Timestamp::try_from(now)?)?;
+        check_fitness(plan, request, &days)?;
+        let run = Run::new(&setup.agent, plan.clone(), Form::Backfill(days.clone()));
+        let is_remembered = shares_streams_with_service(plan, request);
+        let remembered =
+            if is_remembered { memory::load_for_backfill(&run, &days)? } else { Snapshot::default() };
+        Ok((run, remembered))
+    };
+    let consignments = if request.files.is_empty() {
+        let followers = setup.followers()?;
+        let whole = |(run, remembered)| Consignment { choice: Choice::followed(&run), run, remembered };
+        followers.iter().map(|plan| run_of(plan).map(whole)).collect::<Result<_>>()?
+    } else {
+        files::assign(setup, request.files, run_of)?
+    };
+    let look = |Consignment { run, choice, remembered }| {
+        let shipper = Shipper::new(&run, within_days(choice, &run), remembered, now);
+        shipper.look(now);
+        shipper
+    };
+    Ok(consignments.into_iter().map(look).collect())
+}
+
+fn shares_streams_with_service(plan: &Plan, request: &Request) -> bool {
+    !request.is_other_host && plan.set.is_empty()
+}
+
+fn days_of(run: &Run) -> RangeInclusive<Date> {
+    if let Form::Backfill(days) = &run.form { days.clone() } else { Date::MIN..=Date::MAX }
+}
+
+fn check_fitness(plan: &Plan, request: &Request, days: &RangeInclusive<Date>) -> Result<()> {
+    let name = &plan.name;
+    if plan.outputs().is_empty() || !plan.transform.missing_required().is_empty() {
+        refuse!("{}", plan.why_not_followable().unwrap_or_default());
+    } else if !plan.transform.has_own_time() && request.files.is_empty() {
+        refuse!(
+            "the rows of pipeline `{name}` have no time, so DATE cannot choose among them; add `time`, \
+             name the FILEs of that day, or use --once"
+        );
+    } else if !plan.transform.has_own_time() && days.start() != days.end() {
+        refuse!("the rows of pipeline `{name}` get their time from DATE, so it must be one day");
+    }
+    Ok(())
+}
+
+/// Passes over a file whose path dates it outside the days.
+fn within_days(Choice { listed, namer }: Choice, run: &Arc<Run>) -> Choice {
+    let (days, transform) = (days_of(run), run.plan.transform.clone());
+    let is_within = move |stream: &crate::record::Stream| {
+        transform.time_from_path(&stream.path_fields).is_none_or(|time| days.contains(&time.day()))
+    };
+    Choice { listed, namer: Box::new(move |path| Ok(namer(path)?.filter(&is_within))) }
+}
+
+/// The other templates and time settings under which this run's rows have gone out.
+fn other_placements(shipper: &Shipper) -> Vec<Placement> {
+    let (run, days) = (&shipper.run, days_of(&shipper.run));
+    let logs = shipper.logs();
+    let present: std::collections::BTreeSet<_> = logs
+        .iter()
+        .flat_map(|log| run.plan.outputs().into_iter().map(|output| run.placement(output, &log.stream, None)))
+        .collect();
+    let concerns_us = |present: &Placement, other: &Placement| {
+        // Under other time settings, a row of these days may have gone out as of the day beside them.
+        let slack = jiff::Span::new().days(i32::from(other.settings != present.settings));
+        other.day.is_none_or(|day| {
+            (days.start().saturating_sub(slack)..=days.end().saturating_add(slack)).contains(&day)
+        })
+    };
+    let others = |present: &Placement| {
+        let mut others = run.placements.others_than(present);
+        others.retain(|other| concerns_us(present, other));
+        others
+    };
+    present.iter().flat_map(others).collect()
+}
+
+fn refuse_if_placed_otherwise(shipper: &Shipper) -> Result<()> {
+    let Some(other) = other_placements(shipper).into_iter().next() else { return Ok(()) };
+    let key = if other.output == Output::Warehouse { "partition" } else { "index" };
+    refuse!(
+        "rows of {} went to the {} of pipeline `{}` under other settings ({key} = {:?}; {}), so they would not \
+         be recognised and would be doubled; add --overwrite to replace them",
+        spell(&days_of(&shipper.run)),
+        if other.output == Output::Warehouse { "warehouse" } else { "index" },
+        shipper.run.plan.name,
+        other.template,
+        other.settings
+    )
+}

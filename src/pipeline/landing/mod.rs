@@ -1,0 +1,142 @@
+//! Lands rows in the warehouse, each once.
+//!
+//! Before a row goes into a segment, its folder is listed, and it is skipped if a segment of this
+//! log holds it. So recovery, lost state and backfill are one path, and any failure is answered the
+//! same way: drop what is open, and read again from the cursor.
+
+pub mod claims;
+mod dock;
+mod passage;
+pub mod registrar;
+pub mod router;
+mod sorter;
+pub mod table;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use self::dock::Dock;
+use self::passage::Passage;
+use self::registrar::Unregistered;
+use self::sorter::Open;
+use self::table::Table;
+use super::plan::WarehousePlan;
+use super::queue::Queue;
+use super::run::{Now, Run};
+use super::worker::{Inbox, Worker};
+use crate::metrics::Health;
+use crate::source::log::LogId;
+use crate::source::progress::Output;
+
+/// After this long, a step ends so that newly written logs can go first.
+const STEP: Duration = Duration::from_millis(250);
+/// How often a streaming upload checks whether another process wants the lock.
+const LOCK_CHECK: Duration = Duration::from_millis(500);
+
+pub struct Landing {
+    dock: Dock,
+    table: Arc<Table>,
+    queue: Queue<Passage>,
+    /// Saves the state, if that is cheap.
+    save_intentions: Box<dyn Fn() + Send>,
+}
+
+pub struct Wiring {
+    pub inbox: Arc<Inbox>,
+    pub health: Arc<Health>,
+    pub table: Arc<Table>,
+    pub unregistered: Option<Arc<Unregistered>>,
+    pub save_intentions: Box<dyn Fn() + Send>,
+}
+
+impl Landing {
+    pub fn new(run: &Arc<Run>, plan: &WarehousePlan, wiring: Wiring) -> Self {
+        let Wiring { inbox, health, table, unregistered, save_intentions } = wiring;
+        let dock = Dock::new(run, plan, health.clone(), unregistered);
+        Self { dock, table, queue: Queue::new(run, Output::Warehouse, inbox, health), save_intentions }
+    }
+
+    /// Returns the bytes read.
+    fn take_turn(&mut self, id: LogId, now: Now) -> usize {
+        let Some(job) = self.queue.jobs.get_mut(&id) else { return 0 };
+        let (passage, dock) = (&mut job.work, &mut self.dock);
+        let read = passage.read(dock, &self.table, &job.log, now);
+        let mut published = Ok(());
+        if passage.check_time(dock, now) {
+            passage.note_intentions();
+            (self.save_intentions)();
+            published = passage.publish_overdue(dock);
+        }
+        let due = passage.commit(dock, now);
+        let bytes = *read.as_ref().unwrap_or(&0);
+        self.queue.pace(bytes, now);
+        self.queue.settle(id, read.and(published).map(|()| due), now);
+        bytes
+    }
+
+    /// Publishes the chosen segments of every log. What cannot be published is given up.
+    fn clear(&mut self, now: Now, has_any: impl Fn(&Passage) -> bool, is_chosen: impl Fn(&Open) -> bool) {
+        let ids: Vec<_> =
+            self.queue.jobs.iter().filter(|(_, job)| has_any(&job.work)).map(|(id, _)| *id).collect();
+        for id in ids {
+            let is_out = self.queue.is_out();
+            let Some(job) = self.queue.jobs.get_mut(&id) else { continue };
+            let published = if is_out { Ok(()) } else { job.work.publish_where(&mut self.dock, &is_chosen) };
+            job.work.commit(&mut self.dock, now);
+            if is_out || published.is_err() {
+                job.work.discard(&mut self.dock);
+            }
+            match published {
+                Ok(()) if job.is_failing => {}
+                Ok(()) => job.due = Some(now.instant),
+                Err(error) => self.queue.settle(id, Err(error), now),
+            }
+        }
+    }
+
+    /// Publishes the largest segments in memory, until a quarter of the budget is free.
+    fn relieve_memory(&mut self, now: Now) {
+        let budget = self.dock.run.agent.limits.buffer_bytes;
+        if self.dock.buffered <= budget {
+            return;
+        }
+        let mut sizes: Vec<_> = self.queue.jobs.values().flat_map(|job| job.work.sizes()).collect();
+        sizes.sort_unstable();
+        let (mut excess, mut smallest) = (self.dock.buffered - budget * 3 / 4, usize::MAX);
+        while let (1.., Some(size)) = (excess, sizes.pop()) {
+            (excess, smallest) = (excess.saturating_sub(size), size);
+        }
+        self.clear(
+            now,
+            |passage| passage.sizes().any(|size| size >= smallest),
+            |open| open.rows.len() >= smallest,
+        );
+    }
+}
+
+impl Worker for Landing {
+    fn step(&mut self, now: Now) -> Option<Instant> {
+        let started = Instant::now();
+        for id in self.queue.due(now) {
+            let bytes = self.take_turn(id, now);
+            self.relieve_memory(now);
+            if bytes >= self.dock.run.agent.limits.turn_bytes
+                || started.elapsed() > STEP
+                || self.queue.is_paused(now)
+            {
+                break;
+            }
+        }
+        if self.dock.uploads > 0 && self.dock.ledger.is_wanted_after(self.dock.run.agent.limits.lock_turn) {
+            self.clear(now, Passage::is_streaming, |open| open.draft.is_some());
+        }
+        self.dock.release_if_idle();
+        let lock_check = (self.dock.uploads > 0).then(|| now.instant + LOCK_CHECK);
+        self.queue.tidy(Passage::is_reading, |_| false).into_iter().chain(lock_check).min()
+    }
+
+    fn finish(&mut self, now: Now) {
+        self.clear(now, Passage::is_reading, |_| true);
+        self.dock.release_if_idle();
+    }
+}

@@ -1,0 +1,202 @@
+//! One log's way into the warehouse: when its segments stream, and when they are published.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::dock::Dock;
+use super::sorter::{Open, Sorter, Sorting};
+use super::table::Table;
+use crate::pipeline::feed::Feed;
+use crate::pipeline::run::{Form, Now};
+use crate::source::log::{Log, Whereabouts};
+use crate::source::progress::Output;
+
+/// Each holds a socket and a few MiB.
+const MOST_UPLOADS: usize = 4;
+/// A streaming segment that has had no row in this much of its log is over, like yesterday's hour.
+const STALE_AFTER: u64 = 4 << 20;
+const MOST_PLACES: usize = 10_000;
+/// So one forbidden folder does not keep the others waiting, and an outage is not waited out for each.
+const FAILURES_PER_FLUSH: usize = 3;
+/// A log whose file has gone may turn up in another, and only with a file can its claims be judged.
+const WAIT_FOR_NEW_HOME: Duration = Duration::from_secs(3);
+
+#[derive(Default)]
+pub struct Passage {
+    reading: Option<(Feed, Sorter)>,
+    flush_at: Option<Instant>,
+    /// Segments that start before this offset are overdue. It outlives a failure, and they do not.
+    overdue: u64,
+    gone_since: Option<Instant>,
+}
+
+impl Passage {
+    /// Reads on for one turn, or until memory is short. Returns the bytes read.
+    pub fn read(&mut self, dock: &mut Dock, table: &Table, log: &Arc<Log>, now: Now) -> Result<usize> {
+        let (feed, sorter) = match &mut self.reading {
+            Some(reading) => reading,
+            none => {
+                let from = log.state().progress(Output::Warehouse).delivered.clone();
+                let sorter = Sorter::new(dock, log, table.layout()?, &from);
+                none.insert((
+                    Feed::new(&dock.run, log, Output::Warehouse, from, |field| sorter.uses(dock, field)),
+                    sorter,
+                ))
+            }
+        };
+        feed.refresh(now)?;
+        log.state().progress(Output::Warehouse).is_holding = true;
+        let (limits, mut total) = (dock.run.agent.limits, 0);
+        while total < limits.turn_bytes
+            && sorter.places() < MOST_PLACES
+            && (total == 0 || dock.buffered <= limits.buffer_bytes)
+        {
+            tend_ripe(sorter, dock, feed.head.offset())?;
+            sorter.block_start = feed.head.clone();
+            let Some(size) = feed.next_block(&mut Sorting(sorter, dock))? else { break };
+            total += size;
+        }
+        tend_ripe(sorter, dock, feed.head.offset())?;
+        Ok(total)
+    }
+
+    /// Marks the open segments as overdue if their time has come. Returns whether any is.
+    pub fn check_time(&mut self, dock: &Dock, now: Now) -> bool {
+        let Some((feed, sorter)) = &self.reading else { return false };
+        if sorter.pending().is_none() {
+            self.flush_at = None;
+            return false;
+        }
+        // Up to a tenth early, so that a fleet that started together does not publish together.
+        let period = || dock.plan.settings.flush_every.0.mul_f64(1.0 - fastrand::f64() / 10.0);
+        let flush_at = *self.flush_at.get_or_insert_with(|| now.instant + period());
+        let holder = &feed.log.state().holder;
+        self.gone_since = holder.is_gone().then(|| self.gone_since.unwrap_or(now.instant));
+        let is_over = feed.is_exhausted()
+            && (dock.run.form != Form::Service || holder.whereabouts == Whereabouts::Deleted);
+        let is_time = match self.gone_since {
+            Some(since) => now.instant >= since + WAIT_FOR_NEW_HOME,
+            None => {
+                is_over
+                    || (now.instant >= flush_at && dock.run.form == Form::Service)
+                    || sorter.places() >= MOST_PLACES
+            }
+        };
+        if is_time {
+            (self.overdue, self.flush_at) = (feed.head.offset(), None);
+        }
+        sorter.all_open().any(|(_, open)| open.start < self.overdue)
+    }
+
+    /// Notes where the overdue segments will end, so that the state can vouch for them if we die.
+    pub fn note_intentions(&self) {
+        let Some((feed, sorter)) = &self.reading else { return };
+        let mut state = feed.log.state();
+        sorter
+            .all_open()
+            .filter(|(_, open)| open.start < self.overdue)
+            .for_each(|(_, open)| state.marks.note_published(open.end.position));
+    }
+
+    pub fn publish_overdue(&mut self, dock: &mut Dock) -> Result<()> {
+        let overdue = self.overdue;
+        self.publish_where(dock, |open| open.start < overdue)
+    }
+
+    pub fn publish_where(&mut self, dock: &mut Dock, is_chosen: impl Fn(&Open) -> bool) -> Result<()> {
+        let Some((_, sorter)) = &mut self.reading else { return Ok(()) };
+        let mut chosen: Vec<_> = sorter
+            .all_open()
+            .filter(|(_, open)| is_chosen(open))
+            .map(|(slot, open)| (open.draft.is_none(), slot))
+            .collect();
+        chosen.sort_unstable();
+        let mut failures = Vec::new();
+        for (_, slot) in chosen {
+            if sorter.is_spoiled || failures.len() == FAILURES_PER_FLUSH {
+                break;
+            }
+            failures.extend(sorter.publish(dock, slot).err());
+        }
+        failures.into_iter().next().map_or(Ok(()), Err)
+    }
+
+    /// The sizes of the segments in memory.
+    pub fn sizes(&self) -> impl Iterator<Item = usize> {
+        self.reading.iter().flat_map(|(_, sorter)| sorter.all_open()).map(|(_, open)| open.rows.len())
+    }
+
+    pub fn is_streaming(&self) -> bool {
+        self.reading.iter().flat_map(|(_, sorter)| sorter.all_open()).any(|(_, open)| open.draft.is_some())
+    }
+
+    /// Gives up the open segments. The log is the queue: their rows are read again from the cursor.
+    pub fn discard(&mut self, dock: &mut Dock) {
+        if let Some((feed, sorter)) = self.reading.take() {
+            sorter.discard(dock);
+            feed.log.state().progress(Output::Warehouse).is_holding = false;
+        }
+    }
+
+    /// Moves the cursor over what is published. Returns when the log next needs a turn.
+    pub fn commit(&mut self, dock: &mut Dock, now: Now) -> Option<Instant> {
+        let Some((feed, sorter)) = &mut self.reading else { return Some(now.instant) };
+        sorter.book(dock);
+        if sorter.is_spoiled {
+            self.discard(dock);
+            return Some(now.instant);
+        }
+        let pending = sorter.pending().cloned();
+        feed.commit(pending.as_ref(), pending.is_some());
+        sorter.claims.from = pending.as_ref().unwrap_or(&feed.head).cursor.resume;
+        if feed.is_exhausted() {
+            sorter.claims.rest();
+        }
+        let flush_at = self
+            .gone_since
+            .map(|since| since + WAIT_FOR_NEW_HOME)
+            .or(self.flush_at)
+            .filter(|_| pending.is_some());
+        let due = feed.due(now).into_iter().chain(flush_at).min();
+        if pending.is_none() && ((due.is_none() && !feed.is_in_long_line()) || sorter.places() >= MOST_PLACES)
+        {
+            self.reading = None;
+        }
+        due
+    }
+
+    pub fn is_reading(&self) -> bool {
+        self.reading.is_some()
+    }
+}
+
+/// Streams the segments that have grown large, and publishes those that are full.
+fn tend_ripe(sorter: &mut Sorter, dock: &mut Dock, head: u64) -> Result<()> {
+    while let Some(&slot) = sorter.ripe.last() {
+        if let Some(open) = sorter.open(slot) {
+            let is_large = open.rows.len() >= dock.run.agent.limits.stream_after_bytes;
+            if open.written + open.rows.len() as u64 >= dock.plan.settings.segment_size.0 {
+                sorter.publish(dock, slot)?;
+            } else if open.draft.is_some() || (is_large && make_room(sorter, dock, head)?) {
+                sorter.stream(dock, slot)?;
+            } else {
+                sorter.defer(slot);
+            }
+        }
+        sorter.ripe.pop();
+    }
+    Ok(())
+}
+
+/// Returns whether another segment may stream.
+fn make_room(sorter: &mut Sorter, dock: &mut Dock, head: u64) -> Result<bool> {
+    let is_stale = |open: &Open| open.draft.is_some() && open.end.position.offset + STALE_AFTER < head;
+    let stale = sorter.all_open().find(|(_, open)| is_stale(open)).map(|(slot, _)| slot);
+    if let Some(slot) = stale.filter(|_| dock.uploads + 1 >= MOST_UPLOADS) {
+        sorter.publish(dock, slot)?;
+    }
+    // One is kept for publishing the segments that never stream.
+    Ok(dock.uploads + 1 < MOST_UPLOADS)
+}

@@ -1,0 +1,140 @@
+//! What one pipeline's workers share for the length of a run.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use jiff::civil::Date;
+
+use super::plan::Plan;
+use super::worker::Flag;
+use crate::metrics::{Metrics, PipelineMetrics};
+use crate::record::Stream;
+use crate::source::progress::Output;
+use crate::state::StateDir;
+use crate::state::placements::{Placement, Placements};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Form {
+    Service,
+    Once,
+    /// Trusts the outputs over the state, and never moves the cursors.
+    Backfill(RangeInclusive<Date>),
+    /// Reads the state and the outputs, and ships nothing.
+    Report,
+}
+
+/// What all the pipelines of one process share.
+#[derive(Clone)]
+pub struct Agent {
+    pub host: String,
+    pub state: StateDir,
+    pub metrics: Arc<Metrics>,
+    pub limits: Limits,
+}
+
+impl Agent {
+    /// With metrics that nobody sees.
+    pub fn aside(&self) -> Self {
+        Self { metrics: Arc::default(), ..self.clone() }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub threads: usize,
+    pub read_rate: Option<u64>,
+    /// For each pipeline's logs.
+    pub open_files: usize,
+    /// The most that is read of one log before the others get their turn.
+    pub turn_bytes: usize,
+    /// A segment that reaches this size streams to its hidden file.
+    pub stream_after_bytes: usize,
+    /// For all of a pipeline's segments that do not.
+    pub buffer_bytes: usize,
+    /// How long to wait for another process to finish publishing.
+    pub lock_patience: Duration,
+    /// How long to go on streaming while another process waits.
+    pub lock_turn: Duration,
+}
+
+impl Limits {
+    pub fn new(threads: Option<usize>, read_rate: Option<u64>, pipelines: usize) -> Self {
+        let pipelines = pipelines.max(1);
+        let descriptors =
+            rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
+        Self {
+            threads: threads.unwrap_or_else(|| {
+                std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4))
+            }),
+            read_rate,
+            open_files: (descriptors.min(16_384) as usize / 4 / pipelines).max(2),
+            turn_bytes: read_rate.map_or(u64::MAX, |rate| rate / 4).clamp(1, 16 << 20) as usize,
+            stream_after_bytes: 1 << 20,
+            buffer_bytes: ((16 << 20) / pipelines).max(4 << 20),
+            lock_patience: Duration::from_secs(20),
+            lock_turn: Duration::from_secs(2),
+        }
+    }
+}
+
+/// Timers run on `instant`; files' ages are judged by `wall`.
+#[derive(Clone, Copy)]
+pub struct Now {
+    pub instant: Instant,
+    pub wall: SystemTime,
+}
+
+impl Now {
+    pub fn real() -> Self {
+        Self { instant: Instant::now(), wall: SystemTime::now() }
+    }
+}
+
+pub struct Run {
+    pub agent: Agent,
+    pub plan: Plan,
+    pub form: Form,
+    pub metrics: PipelineMetrics,
+    pub placements: Placements,
+    /// The state differs from what was last saved.
+    pub is_unsaved: Flag,
+    /// A worker has found a file to be other than the catalog says.
+    pub wants_look: Flag,
+}
+
+impl Run {
+    pub fn new(agent: &Agent, plan: Plan, form: Form) -> Arc<Self> {
+        let metrics = agent.metrics.pipeline(&plan.name);
+        let placements = Placements::load(&agent.state, &plan.name);
+        let (is_unsaved, wants_look) = Default::default();
+        Arc::new(Self { agent: agent.clone(), plan, form, metrics, placements, is_unsaved, wants_look })
+    }
+
+    /// The same pipeline, for reading its logs again without moving this run's counts.
+    pub fn aside(&self, form: Form) -> Arc<Self> {
+        Self::new(&self.agent.aside(), self.plan.clone(), form)
+    }
+
+    pub fn moves_cursors(&self) -> bool {
+        matches!(self.form, Form::Service | Form::Once)
+    }
+
+    /// How this run places the stream's rows of `day` in `output`.
+    pub fn placement(&self, output: Output, stream: &Stream, day: Option<Date>) -> Placement {
+        let mut settings = self.plan.transform.time_fingerprint();
+        let (target, template) = match (output, &self.plan.warehouse, &self.plan.search) {
+            (Output::Warehouse, Some(warehouse), _) => {
+                (warehouse.store.url(""), warehouse.settings.partition.clone())
+            }
+            (Output::Elasticsearch, _, Some(search)) => {
+                settings.extend(search.settings.id_field.iter().map(|field| format!(" id_field={field}")));
+                (String::new(), Some(search.settings.index.clone()))
+            }
+            _ => (String::new(), None),
+        };
+        let shipper =
+            if super::streams::is_its_own(stream) { stream.origin.to_string() } else { stream.host.clone() };
+        Placement { output, target, shipper, day, template: template.unwrap_or_default(), settings }
+    }
+}
