@@ -10,7 +10,7 @@ use super::worker::Inbox;
 use crate::metrics::Health;
 use crate::retry::Backoff;
 use crate::source::content::Changed;
-use crate::source::log::{Log, LogId};
+use crate::source::log::{Log, LogId, Whereabouts};
 use crate::source::progress::Output;
 
 /// When this many logs fail one after another, the fault is the output's, and all wait together.
@@ -92,6 +92,16 @@ impl<W: Default> Queue<W> {
             .collect();
         ranked.sort_unstable();
         ranked.into_iter().map(|(.., id)| id).collect()
+    }
+
+    /// The logs that end with this process, since only our descriptor holds them.
+    pub fn deleted(&mut self, now: Now) -> Vec<LogId> {
+        self.due(now);
+        let is_doomed = |job: &&Job<W>| {
+            let state = job.log.state();
+            state.holder.whereabouts == Whereabouts::Deleted && !state.is_drained_by(self.output)
+        };
+        self.jobs.values().filter(is_doomed).filter(|_| !self.is_out()).map(|job| job.log.id).collect()
     }
 
     /// Whether the output itself seems to be down.

@@ -168,7 +168,9 @@ impl Witness {
         let findings = audit::index::audit(&self.aside, search, log, &|_, _| false);
         let findings = findings.map_err(|error| self.unanswered(&error))?;
         self.check_keep(findings.contents.keep)?;
-        if let Some(((index, _), count)) = findings.missing.first_key_value() {
+        if let Some((index, _)) = findings.missing.keys().next() {
+            let count: u64 =
+                findings.missing.iter().filter(|(key, _)| key.0 == *index).map(|(_, count)| count).sum();
             return Err(Stay::Waiting(self.says(format!("the index {index} lacks {count} of its rows"))));
         }
         if findings.contents.tally.rejected > 0 && self.plan().keeps_rejects_locally() {

@@ -32,10 +32,13 @@ pub struct WarehouseAudit {
     answers: Answers,
 }
 
+/// Each segment with its file's length.
+type Listing = HashMap<Origin, Vec<(Segment, u64)>>;
+
 struct Answers {
     since: Instant,
     /// By host and folder.
-    listings: HashMap<(String, String), HashMap<Origin, Vec<(Segment, u64)>>>,
+    listings: HashMap<(String, String), Listing>,
     registered: HashMap<String, bool>,
 }
 

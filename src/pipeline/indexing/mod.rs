@@ -63,8 +63,18 @@ impl Indexing {
             .collect()
     }
 
-    fn gather(&mut self, now: Now) -> Vec<Contribution> {
-        let mut due = self.queue.due(now);
+    /// One round. Returns whether any log had a turn, and how many documents were sent.
+    fn send(&mut self, due: Vec<LogId>, now: Now) -> (bool, usize) {
+        let contributions = self.gather(due, now);
+        let (has_worked, verdicts) = (!contributions.is_empty(), self.deliver());
+        for contribution in contributions {
+            self.settle(contribution, &verdicts, now);
+        }
+        self.round.clear();
+        (has_worked, verdicts.len())
+    }
+
+    fn gather(&mut self, mut due: Vec<LogId>, now: Now) -> Vec<Contribution> {
         if self.plan.documents.replaces_rows() {
             due = self.in_order(due);
         }
@@ -183,22 +193,24 @@ impl Indexing {
 
 impl Worker for Indexing {
     fn step(&mut self, now: Now) -> Option<Instant> {
-        let contributions = self.gather(now);
-        let is_idle = contributions.is_empty();
-        let verdicts = self.deliver();
-        for contribution in contributions {
-            self.settle(contribution, &verdicts, now);
-        }
-        self.round.clear();
+        let due = self.queue.due(now);
+        let (has_worked, sent) = self.send(due, now);
         let next = self.queue.tidy(|tracks| tracks.is_waiting() || tracks.has_gaps(), Tracks::has_gaps);
-        if next.is_none() && verdicts.len() > 4096 {
+        if next.is_none() && sent > 4096 {
             // A backlog is over, and so is the need for its buffers.
             self.round = Round::new(&self.run, &self.plan.documents);
         }
         // A log that is due may be waiting for an older one that is not.
-        next.map(|next| if is_idle { next.max(now.instant + Duration::from_millis(20)) } else { next })
+        next.map(|next| if has_worked { next } else { next.max(now.instant + Duration::from_millis(20)) })
     }
 
-    /// Nothing waits in memory between steps.
-    fn finish(&mut self, _: Now) {}
+    /// Nothing waits in memory between steps, but a deleted log would be lost.
+    fn finish(&mut self, now: Now) {
+        for id in self.queue.deleted(now) {
+            let is_due = |queue: &Queue<Tracks>| {
+                queue.jobs.get(&id).is_some_and(|job| !job.is_failing && job.due == Some(now.instant))
+            };
+            while self.send(vec![id], now).0 && is_due(&self.queue) {}
+        }
+    }
 }

@@ -136,6 +136,20 @@ impl Worker for Landing {
     }
 
     fn finish(&mut self, now: Now) {
+        let begun = self.queue.jobs.iter().filter(|(_, job)| job.work.is_reading());
+        let begun: Vec<_> = begun.map(|(id, _)| *id).collect();
+        self.clear(now, Passage::is_reading, |_| true);
+        // What a backfill overtook is read once more.
+        for id in begun {
+            if self.queue.jobs.get(&id).is_some_and(|job| !job.is_failing && !job.work.is_reading()) {
+                self.take_turn(id, now);
+            }
+        }
+        for id in self.queue.deleted(now) {
+            while self.take_turn(id, now) > 0 && !self.queue.jobs[&id].is_failing {
+                self.relieve_memory(now);
+            }
+        }
         self.clear(now, Passage::is_reading, |_| true);
         self.dock.release_if_idle();
     }
