@@ -169,7 +169,7 @@ pub fn hits(numbers: std::ops::Range<u64>) -> String {
 pub fn numbers_in(rows: &[impl AsRef<str>]) -> Vec<u64> {
     let number =
         |row: &str| row.split_once("/n/")?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
-    let mut numbers: Vec<_> = rows.iter().map(|row| number(row.as_ref()).expect(row.as_ref())).collect();
+    let mut numbers: Vec<_> = rows.iter().map(|row| number(row.as_ref()).expect("a hit")).collect();
     numbers.sort_unstable();
     numbers
 }
