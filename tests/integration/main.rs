@@ -3,6 +3,7 @@
 mod elasticsearch;
 mod formats;
 mod forms;
+mod operations;
 mod servers;
 mod store;
 mod support;
