@@ -18,6 +18,7 @@ pub mod position;
 pub mod prune;
 pub mod record;
 pub mod reject;
+pub mod reports;
 pub mod retry;
 pub mod row;
 pub mod runtime;

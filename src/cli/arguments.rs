@@ -7,6 +7,8 @@ use clap::{Args, Parser, Subcommand};
 use crate::config::agent::{LogFormat, LogLevel};
 use crate::config::units::Interval;
 use crate::forms::days::Days;
+use crate::forms::setup::Overrides;
+use crate::transform::Context;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -86,8 +88,28 @@ pub struct Shipping {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Find every fault in the configuration, and show which files it matches
+    Check(super::check::Options),
     /// Delete the files that are old and delivered, and say why each other stays
     Prune(super::prune::Options),
+    /// Print a script that completes these commands in a shell
+    Completions(super::completions::Options),
+    /// Print the manual page
+    Man(super::man::Options),
+}
+
+/// `--set`, for the reports on what `--backfill` does with it.
+#[derive(Args)]
+pub struct Fields {
+    /// Add or override one of `fields`, as with --backfill; may be repeated
+    #[arg(long, value_name = "FIELD=VALUE", value_parser = assignment)]
+    pub set: Vec<(String, String)>,
+}
+
+impl Fields {
+    pub fn added_to<'a>(&'a self, overrides: Overrides<'a>) -> Overrides<'a> {
+        Overrides { context: Context { set: &self.set, ..overrides.context }, ..overrides }
+    }
 }
 
 pub fn assignment(text: &str) -> Result<(String, String), String> {

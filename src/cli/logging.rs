@@ -8,7 +8,8 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, fmt};
 
-use super::terminal::printable;
+use super::progress;
+use super::terminal::complain;
 use crate::config::agent::{LogFormat, LogLevel};
 
 pub fn start(format: LogFormat, level: LogLevel) {
@@ -21,6 +22,8 @@ pub fn start(format: LogFormat, level: LogLevel) {
     };
     // What a library has to say of a failure is in our error, once; in its own log it is there at every retry.
     let filter = Targets::new().with_default(libraries).with_target("logferry", ours);
+    let filter =
+        filter.with_target(progress::TARGET, if level == LogLevel::Error { ours } else { LevelFilter::INFO });
     let layer = fmt::layer().with_writer(|| OneLine).with_ansi(false).with_target(false);
     let layer = match format {
         LogFormat::Json => layer.json().flatten_event(true).boxed(),
@@ -36,9 +39,7 @@ struct OneLine;
 
 impl Write for OneLine {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        let line = printable(String::from_utf8_lossy(event).trim_end()) + "\n";
-        // A log that nobody reads must not stop the shipping.
-        let _ = io::stderr().write_all(line.as_bytes());
+        complain(String::from_utf8_lossy(event).trim_end());
         Ok(event.len())
     }
 

@@ -1,7 +1,11 @@
 //! Arguments in, a report and an exit status out. Each command has a file.
 
 mod arguments;
+mod check;
+mod completions;
 mod logging;
+mod man;
+mod progress;
 mod prune;
 mod ship;
 mod terminal;
@@ -9,7 +13,7 @@ mod terminal;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::{CommandFactory, Parser};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -26,7 +30,11 @@ pub fn main() -> ExitCode {
     // The soft limit exists for programs that use select(), which we do not.
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-    ExitCode::from(run(&arguments).unwrap_or_else(|error| {
+    let outcome = run(&arguments).and_then(|status| match terminal::write_error() {
+        Some(error) => Err(anyhow!("cannot write to standard output: {error}")),
+        None => Ok(status),
+    });
+    ExitCode::from(outcome.unwrap_or_else(|error| {
         let status = if is_refusal(&error) || error.is::<Invalid>() { 2 } else { 1 };
         terminal::report_failure(&error, status, arguments.common.json);
         status
@@ -45,7 +53,10 @@ fn run(Arguments { common, shipping, command }: &Arguments) -> Result<u8> {
         Some(_) if shipping.once || shipping.backfill.is_some() => {
             refuse!("--once and --backfill take no command; for a FILE of that name, write ./NAME")
         }
+        Some(Command::Check(options)) => check::run(common, options),
         Some(Command::Prune(options)) => prune::run(common, options),
+        Some(Command::Completions(options)) => completions::run(common, options),
+        Some(Command::Man(options)) => man::run(common, options),
     }
 }
 

@@ -6,10 +6,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use indicatif::{HumanBytes, HumanCount};
+use indicatif::HumanBytes;
 
 use super::arguments::{Common, Shipping};
-use super::terminal::{complain, count, say, say_json};
+use super::progress::Progress;
+use super::terminal::{complain, count, others, say, say_json};
 use crate::config::Config;
 use crate::config::agent::LogLevel;
 use crate::forms::setup::{Overrides, Setup};
@@ -31,7 +32,8 @@ pub fn run(common: &Common, shipping: &Shipping) -> Result<u8> {
     let overrides = Overrides { host: shipping.host.as_deref(), context, ..common.overrides() };
     let setup = common.set_up(overrides, LogLevel::Warn)?;
     let timeout = shipping.timeout.map_or(TIMEOUT, |timeout| timeout.0);
-    let terms = Terms { timeout, prune: shipping.prune, show: &|_| {} };
+    let progress = Progress::new("shipping");
+    let terms = Terms { timeout, prune: shipping.prune, show: &|headway| progress.show(headway) };
     let summary = match shipping.backfill {
         Some(days) => {
             let (files, overwrite, is_other_host) =
@@ -40,6 +42,7 @@ pub fn run(common: &Common, shipping: &Shipping) -> Result<u8> {
         }
         None => once::run(&setup, &terms)?,
     };
+    drop(progress);
     if let Some(path) = &setup.config.agent.metrics.textfile
         && let Err(error) = write_textfile(path, &setup.agent.metrics.render())
     {
@@ -67,12 +70,6 @@ fn print_summary(summary: &Summary) {
     summary.pipelines.iter().for_each(print_pipeline);
     summary.pruning.iter().for_each(|decision| say(super::prune::describe(decision, "deleted")));
     say(format!("{} in {:.2} s", if summary.exit_status == 0 { "done" } else { "failed" }, summary.seconds));
-}
-
-/// The counts that are not zero, each after a comma.
-fn others(counts: &[(u64, &str)]) -> String {
-    let counts = counts.iter().filter(|(number, _)| *number > 0);
-    counts.map(|(number, what)| format!(", {} {what}", HumanCount(*number))).collect()
 }
 
 fn print_pipeline(pipeline: &PipelineSummary) {

@@ -1,5 +1,6 @@
 //! Tests through the public interfaces. Those in `servers` need `tests/run`; the rest need nothing.
 
+mod commands;
 mod elasticsearch;
 mod formats;
 mod forms;

@@ -1,0 +1,4 @@
+//! What the reporting commands find out. Nothing here prints, and only `connect` writes.
+
+pub mod check;
+pub mod connect;

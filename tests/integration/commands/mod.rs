@@ -1,0 +1,4 @@
+//! The commands beside the three forms, as users run them, with a `file://` warehouse.
+
+mod check;
+mod terminal;
