@@ -5,6 +5,7 @@ mod elasticsearch;
 mod formats;
 mod forms;
 mod operations;
+mod proof;
 mod servers;
 mod store;
 mod support;
