@@ -1,9 +1,10 @@
 //! logferry lands each log line once in a warehouse and in Elasticsearch.
 //!
 //! Data flows `source` → `transform` → `warehouse`, `hive` and `elasticsearch`; `pipeline` drives it,
-//! `prune` follows it, `forms` runs both, and `cli` chooses the form.
+//! `complete` and `prune` follow it, `forms` runs them, and `cli` chooses the form.
 
 pub mod cli;
+pub mod complete;
 pub mod config;
 pub mod crash;
 pub mod elasticsearch;

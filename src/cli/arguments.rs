@@ -92,6 +92,8 @@ pub enum Command {
     Check(super::check::Options),
     /// Delete the files that are old and delivered, and say why each other stays
     Prune(super::prune::Options),
+    /// Exit 0 once every host has delivered a day, to gate the job that reads it
+    Wait(super::wait::Options),
     /// Print a script that completes these commands in a shell
     Completions(super::completions::Options),
     /// Print the manual page

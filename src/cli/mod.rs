@@ -9,6 +9,7 @@ mod progress;
 mod prune;
 mod ship;
 mod terminal;
+mod wait;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -55,6 +56,7 @@ fn run(Arguments { common, shipping, command }: &Arguments) -> Result<u8> {
         }
         Some(Command::Check(options)) => check::run(common, options),
         Some(Command::Prune(options)) => prune::run(common, options),
+        Some(Command::Wait(options)) => wait::run(common, options),
         Some(Command::Completions(options)) => completions::run(common, options),
         Some(Command::Man(options)) => man::run(common, options),
     }
@@ -65,11 +67,15 @@ impl Common {
         Overrides { pipelines: &self.pipeline, ..Overrides::default() }
     }
 
-    /// Reads the configuration and starts the log, at `level` unless the user has chosen one.
     fn set_up(&self, overrides: Overrides, level: LogLevel) -> Result<Setup> {
+        Setup::new(self.read_config(level)?, overrides, Arc::default())
+    }
+
+    /// Also starts the log, at `level` unless the user has chosen one.
+    fn read_config(&self, level: LogLevel) -> Result<Config> {
         let config = Config::read(&self.config)?;
         let log = &config.agent.log;
         logging::start(self.log_format.unwrap_or(log.format), self.log_level.or(log.level).unwrap_or(level));
-        Setup::new(config, overrides, Arc::default())
+        Ok(config)
     }
 }

@@ -90,8 +90,23 @@ pub struct PipelineSettings {
     pub warehouse: Option<WarehouseSettings>,
     pub hive: Option<HiveSettings>,
     pub elasticsearch: Option<ElasticsearchSettings>,
+    /// Without this table no partition gets `_SUCCESS`, and `wait` has nothing to read.
+    pub complete: Option<CompleteSettings>,
     /// Without this table nothing is deleted.
     pub prune: Option<PruneSettings>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CompleteSettings {
+    /// The servers that must all have delivered a period, each by its `host`, in any letter case.
+    pub hosts: Vec<String>,
+    /// How long after a period's end its lines may still be written.
+    #[serde(default = "default_complete_after")]
+    pub after: Interval,
+    /// The longest that a compaction runs. A late segment must stand this long before it may be compacted.
+    #[serde(default = "default_compaction_takes")]
+    pub compaction_takes: Interval,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -108,6 +123,14 @@ fn default_settle() -> Interval {
 
 fn default_max_line_bytes() -> Size {
     Size(16 << 20)
+}
+
+fn default_complete_after() -> Interval {
+    Interval(Duration::from_secs(10 * 60))
+}
+
+fn default_compaction_takes() -> Interval {
+    Interval(Duration::from_secs(3600))
 }
 
 fn default_prune_after() -> Interval {

@@ -13,6 +13,7 @@ use sd_notify::NotifyState;
 use super::setup::Setup;
 use super::signals::Signals;
 use super::voyage::STOP_WITHIN;
+use crate::complete::Reporter;
 use crate::metrics::server::Server;
 use crate::pipeline::crew::Crew;
 use crate::pipeline::memory;
@@ -167,6 +168,7 @@ impl Generation {
         let (mut crew, stop_pruning) = (Crew::start(&shippers, None)?, Arc::<Flag>::default());
         for shipper in &shippers {
             crew.add(&shipper.run.plan.name, Scanner::post(shipper))?;
+            Reporter::join(&mut crew, &setup.config, shipper)?;
         }
         if let Some(pruning) = shippers.iter().find(|shipper| shipper.run.plan.prune_after().is_some()) {
             crew.add(&pruning.run.plan.name, Watch::post(&shippers, &setup.plans, stop_pruning.clone()))?;

@@ -9,7 +9,9 @@ use anyhow::Result;
 use super::setup::Setup;
 use super::signals::Signals;
 use super::summary::{PipelineSummary, Summary};
+use crate::complete::Reporter;
 use crate::pipeline::crew::Crew;
+use crate::pipeline::journal::Journal;
 use crate::pipeline::shipper::Shipper;
 use crate::prune::{Action, Round};
 
@@ -36,8 +38,13 @@ pub struct Headway {
 /// The shippers have each had one look.
 pub fn run(setup: &Setup, shippers: &[Arc<Shipper>], terms: &Terms) -> Result<Summary> {
     let (started, signals) = (Instant::now(), Signals::listen()?);
-    let crew = Crew::start(shippers, Some(&signals.bell))?;
-    let cut_short = wait(shippers, &crew, &signals, terms);
+    let mut crew = Crew::start(shippers, Some(&signals.bell))?;
+    for shipper in shippers {
+        Reporter::join(&mut crew, &setup.config, shipper)?;
+    }
+    let reasons = wait(shippers, &crew, &signals, terms).into_iter();
+    let reasons = reasons.chain(shippers.iter().filter_map(|shipper| why_unreported(shipper)));
+    let cut_short = reasons.reduce(|first, second| format!("{first}; {second}"));
     let is_interrupted = signals.stop.is_raised();
     // With nothing to publish or no hope of it, only a worker that is retrying has to be waited for.
     crew.stop(if is_interrupted { STOP_WITHIN } else { Duration::from_secs(1) });
@@ -115,6 +122,16 @@ fn is_done(shipper: &Shipper) -> bool {
     outputs_are_done
         && shipper.hive.iter().all(|(unregistered, health)| unregistered.count() == 0 || health.is_refused())
         && !shipper.catalog.lock().has_unread_newcomers()
+        && shipper
+            .run
+            .journal
+            .iter()
+            .all(|journal| journal.is_closed.is_raised() || journal.health.is_refused())
+}
+
+fn why_unreported(shipper: &Shipper) -> Option<String> {
+    let error = shipper.run.journal.as_ref()?.health.error()?;
+    Some(format!("pipeline `{}` could not record what is complete: {error}", shipper.run.plan.name))
 }
 
 /// Rises with any progress, and not with a retry.
@@ -126,7 +143,8 @@ fn progress(shipper: &Shipper) -> u64 {
         .map(|log| log.state().progress.values().map(|progress| progress.delivered.offset()).sum::<u64>())
         .sum::<u64>();
     let rows: u64 = shipper.outlets.iter().map(|outlet| outlet.metrics.rows_delivered.get()).sum();
-    cursors + rows + metrics.bytes_read.get() + metrics.partitions_registered.get()
+    let reported = shipper.run.journal.as_ref().map_or(0, Journal::steps);
+    cursors + rows + reported + metrics.bytes_read.get() + metrics.partitions_registered.get()
 }
 
 fn headway(shippers: &[Arc<Shipper>]) -> Headway {

@@ -59,6 +59,8 @@ series!(PipelineMetrics, PipelineFamilies {
     lost_bytes: Counter = "lost_bytes", "Log bytes that something else destroyed before every output had them";
     partitions_registered: Counter = "partitions_registered", "Partitions made known to the metastore";
     partitions_unregistered: Gauge = "partitions_unregistered", "Partitions whose files wait for the metastore";
+    complete_through: Gauge = "complete_through_timestamp_seconds", "The end of the last period that every listed host has delivered, or 0";
+    rows_late: Counter = "rows_late", "Rows that landed in a period that was complete already";
     files_pruned: Counter = "files_pruned", "Delivered files deleted";
     files_overdue: Gauge = "files_overdue", "Files old enough to prune that an output does not hold whole";
     files_followed: Gauge = "files_followed", "Logs being followed";

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::journal::COMPLETE;
 use super::shipper::{HIVE, Shipper};
 use super::worker::{Bell, Post, Shift};
 
@@ -38,11 +39,14 @@ impl Crew {
         Some(format!("the {} thread of pipeline `{pipeline}` has {fate}", shift.role))
     }
 
-    /// Publishes what is open, then registers it. Returns whether all that was done within `patience`.
+    /// Publishes what is open, then registers and records it. Returns whether all that was done within `patience`.
     pub fn stop(&self, patience: Duration) -> bool {
         let started = Instant::now();
-        let (registrars, others): (Vec<_>, Vec<_>) =
-            self.shifts.iter().map(|(_, shift)| shift).partition(|shift| shift.role == HIVE);
+        let (registrars, others): (Vec<_>, Vec<_>) = self
+            .shifts
+            .iter()
+            .map(|(_, shift)| shift)
+            .partition(|shift| [HIVE, COMPLETE].contains(&shift.role));
         let stop = |shifts: Vec<&Shift>, deadline| {
             shifts.iter().for_each(|shift| shift.ask_to_stop());
             shifts.iter().filter(|shift| !shift.wait(deadline)).count() == 0

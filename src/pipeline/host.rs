@@ -18,6 +18,13 @@ pub fn check(host: &str) -> Result<(), String> {
     }
 }
 
+pub fn check_list(hosts: &[String]) -> Result<(), String> {
+    if hosts.is_empty() {
+        return Err("must name at least one server, as in [\"web-01\"]".to_owned());
+    }
+    hosts.iter().try_for_each(|host| check(host))
+}
+
 /// The name that was given, else the one that the state remembers, else the machine's.
 pub fn resolve(given: Option<&str>, state: &StateDir) -> Result<String> {
     let machine = || rustix::system::uname().nodename().to_string_lossy().into_owned();

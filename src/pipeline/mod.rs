@@ -9,6 +9,7 @@ pub mod crew;
 pub mod feed;
 pub mod host;
 mod indexing;
+pub mod journal;
 pub mod landing;
 pub mod memory;
 pub mod plan;

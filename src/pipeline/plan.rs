@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use regex::Regex;
 
+use crate::config::agent::PipelineSettings;
 use crate::config::problem::Problems;
 use crate::config::{Config, Invalid, PipelineConfig};
 use crate::elasticsearch::{self, Documents, Search};
@@ -120,6 +121,7 @@ impl Plan {
         if since.is_some() && !transform.has_own_time() {
             problems.add("since", "needs rows with a time; add `time`");
         }
+        check_completion(settings, &transform, problems);
         let warehouse = compile_warehouse(config, &transform, problems);
         let search = settings
             .elasticsearch
@@ -228,6 +230,17 @@ fn compile_warehouse(
         Layout::wanted(settings, transform.schema(), &transform.default_columns(), &partitioning, problems)?;
     let metastore = metastore.map(|client| Arc::new(client) as Arc<dyn Metastore>);
     Some(WarehousePlan { settings: settings.clone(), store: store?, partitioning, layout, metastore })
+}
+
+fn check_completion(settings: &PipelineSettings, transform: &Transform, problems: &mut Problems) {
+    let Some(complete) = &settings.complete else { return };
+    if settings.warehouse.is_none() {
+        problems.add("complete", "needs `[pipeline.warehouse]`, which holds the hosts' records");
+    }
+    if !transform.has_own_time() {
+        problems.add("complete", "needs rows with a time; add `time`");
+    }
+    problems.check("complete.hosts", super::host::check_list(&complete.hosts));
 }
 
 fn stream_pattern(pattern: &str) -> Result<Regex, String> {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use jiff::civil::Date;
 
+use super::journal::Journal;
 use super::plan::Plan;
 use super::worker::Flag;
 use crate::metrics::{Metrics, PipelineMetrics};
@@ -97,6 +98,8 @@ pub struct Run {
     pub form: Form,
     pub metrics: PipelineMetrics,
     pub placements: Placements,
+    /// Under `[pipeline.complete]`.
+    pub journal: Option<Journal>,
     /// The state differs from what was last saved.
     pub is_unsaved: Flag,
     /// A worker has found a file to be other than the catalog says.
@@ -107,8 +110,19 @@ impl Run {
     pub fn new(agent: &Agent, plan: Plan, form: Form) -> Arc<Self> {
         let metrics = agent.metrics.pipeline(&plan.name);
         let placements = Placements::load(&agent.state, &plan.name);
+        let journal =
+            plan.config.settings.complete.as_ref().map(|_| Journal::new(&agent.metrics, &plan.name));
         let (is_unsaved, wants_look) = Default::default();
-        Arc::new(Self { agent: agent.clone(), plan, form, metrics, placements, is_unsaved, wants_look })
+        Arc::new(Self {
+            agent: agent.clone(),
+            plan,
+            form,
+            metrics,
+            placements,
+            journal,
+            is_unsaved,
+            wants_look,
+        })
     }
 
     /// The same pipeline, for reading its logs again without moving this run's counts.

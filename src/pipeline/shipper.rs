@@ -107,6 +107,7 @@ impl Shipper {
             remembered.unregistered.iter().for_each(|folder| unregistered.add_changed(folder));
             (unregistered, health(HIVE))
         });
+        run.journal.iter().zip(remembered.lost_at).for_each(|(journal, time)| journal.note_loss(time));
         let owner = ledger::owner(&run.agent.host, &plan.name);
         let catalog = Catalog::new(scope, remembered.logs, now);
         Arc::new(Self {
@@ -175,7 +176,11 @@ impl Shipper {
     }
 
     pub fn healths(&self) -> impl Iterator<Item = &Arc<Health>> {
-        self.outlets.iter().map(|outlet| &outlet.health).chain(self.hive.iter().map(|(_, health)| health))
+        self.outlets
+            .iter()
+            .map(|outlet| &outlet.health)
+            .chain(self.hive.iter().map(|(_, health)| health))
+            .chain(self.run.journal.iter().map(|journal| &journal.health))
     }
 
     /// Looks at every file. Returns whether something is unsettled, and wants another look soon.
@@ -213,6 +218,11 @@ impl Shipper {
         // A backfill or a report cannot tell what the service had in memory when a file went.
         for loss in look.losses.iter().filter(|_| self.run.moves_cursors()) {
             self.run.metrics.lost_bytes.inc_by(loss.bytes);
+            if let Some(journal) =
+                self.run.journal.as_ref().filter(|_| loss.outputs.contains(&Output::Warehouse))
+            {
+                journal.note_loss(jiff::Timestamp::now());
+            }
             tracing::error!(
                 pipeline = self.run.plan.name,
                 path = loss.path,
@@ -262,6 +272,7 @@ impl Shipper {
         Snapshot {
             logs,
             unregistered: self.hive.iter().flat_map(|(unregistered, _)| unregistered.folders()).collect(),
+            lost_at: self.run.journal.as_ref().and_then(|journal| journal.lost_at()),
             transform: memory::fingerprint(&self.run.plan),
             outputs: self.healths().map(status).collect(),
             obstacles: self.obstacles().into_iter().collect(),

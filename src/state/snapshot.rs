@@ -22,6 +22,9 @@ pub struct Snapshot {
     pub logs: Vec<(Stream, LogState)>,
     /// Partition folders whose files the metastore has not been told of.
     pub unregistered: Vec<String>,
+    /// When bytes that the warehouse lacked were last destroyed. The host vouches for nothing earlier.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost_at: Option<jiff::Timestamp>,
     /// A hash of the settings under which the logs' days were noted.
     pub transform: u64,
     /// For `status`, as is `obstacles`.

@@ -24,6 +24,7 @@ use jiff::tz::TimeZone;
 use regex::Regex;
 
 pub use self::rows::{Mode, Outcome, Rejected, Rows};
+pub use self::time::zone;
 use crate::record::{Framing, Stream};
 use crate::row::{FieldId, Moment, Schema};
 

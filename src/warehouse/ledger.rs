@@ -1,13 +1,16 @@
 //! What this host has published, read from the names in each folder and cached until another
 //! process takes the lock.
 
-use std::collections::HashMap;
+use std::collections::hash_map::Entry as Slot;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use jiff::civil::Date;
 
 use super::lock::Lock;
+use super::manifest::{Foreign, Manifest};
 use super::segment::{self, Segment};
 use super::store::{Entry, Store, Upload};
 use crate::position::{Origin, hash_parts};
@@ -23,27 +26,93 @@ pub struct Ledger {
     owner: String,
     patience: Duration,
     /// By host label and folder.
-    listings: HashMap<(String, String), HashMap<Origin, Vec<Segment>>>,
+    listings: HashMap<(String, String), Cached>,
     cached: usize,
 }
 
+struct Cached {
+    listing: Listing,
+    by_origin: HashMap<Origin, Vec<Segment>>,
+    /// The days whose compacted segments are in `by_origin` too.
+    days: HashSet<Date>,
+}
+
+impl Cached {
+    fn new(listing: Listing) -> Self {
+        let present = listing.present.clone();
+        let mut cached = Self { listing, by_origin: HashMap::new(), days: HashSet::new() };
+        present.into_iter().for_each(|(segment, _)| cached.add(segment));
+        cached
+    }
+
+    fn add(&mut self, segment: Segment) {
+        self.by_origin.entry(segment.origin).or_default().push(segment);
+    }
+}
+
+/// What one folder holds for one host.
+pub struct Listing {
+    /// A label.
+    host: String,
+    folder: String,
+    /// Each with its file's present length.
+    pub present: Vec<(Segment, u64)>,
+    pub foreign: Foreign,
+}
+
+impl Listing {
+    /// The folder as it is now, for those who only look. `host` is a label.
+    pub fn take(store: &dyn Store, host: &str, folder: &str) -> Result<Self> {
+        Ok(Self::of(host, folder, store.list(folder, &concerns(host))?))
+    }
+
+    fn of(host: &str, folder: &str, entries: Vec<Entry>) -> Self {
+        let foreign = Foreign::among(&entries);
+        Self {
+            host: host.to_owned(),
+            folder: folder.to_owned(),
+            present: segments_in(entries).collect(),
+            foreign,
+        }
+    }
+
+    /// The segments of `day` that are gone and still delivered. Shipping, the audit and `--overwrite`
+    /// all ask here. A folder with no foreign file costs no call.
+    pub fn compacted(&self, store: &dyn Store, day: Date) -> Result<Vec<Segment>> {
+        if self.foreign.is_empty() {
+            return Ok(Vec::new());
+        }
+        let manifest = Manifest::read(store, &self.host, day)?;
+        let Some(page) = manifest.folders.get(&self.folder) else { return Ok(Vec::new()) };
+        let present: HashSet<_> = self.present.iter().map(|(segment, _)| segment.name()).collect();
+        let gone = page.listed.keys().filter(|name| !present.contains(*name));
+        let compacted = gone.filter(|name| page.is_compacted(name, &self.foreign));
+        Ok(compacted.filter_map(|name| Segment::parse(name)).collect())
+    }
+}
+
+/// Accepts the visible names, less those of other hosts' segments.
+fn concerns(host: &str) -> impl Fn(&str) -> bool {
+    let prefix = segment::prefix(host);
+    move |name| name.starts_with(&prefix) || (is_visible(name) && Segment::parse(name).is_none())
+}
+
+/// Whether a query reads the file or folder.
+pub fn is_visible(name: &str) -> bool {
+    !name.starts_with(['_', '.'])
+}
+
 /// The segments of `entries`, each with its file's present length.
-pub fn segments_in(entries: Vec<Entry>) -> impl Iterator<Item = (Segment, u64)> {
+fn segments_in(entries: Vec<Entry>) -> impl Iterator<Item = (Segment, u64)> {
     entries
         .into_iter()
         .filter(|entry| !entry.is_folder)
         .filter_map(|entry| Some((Segment::parse(&entry.name)?, entry.length)))
 }
 
-/// A host's segments in `folder` as they are now, for those who only look.
-pub fn list(store: &dyn Store, host: &str, folder: &str) -> Result<Vec<(Segment, u64)>> {
-    let prefix = segment::prefix(&segment::host_label(host));
-    Ok(segments_in(store.list(folder, &|name| name.starts_with(&prefix))?).collect())
-}
-
 /// Visits every segment in or under `folder`, less the rejects.
 pub fn walk(store: &dyn Store, folder: &str, visit: &mut dyn FnMut(&str, Segment)) -> Result<()> {
-    let entries = store.list(folder, &|name| !name.starts_with(['_', '.']))?;
+    let entries = store.list(folder, &is_visible)?;
     let (inner, files): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.is_folder);
     segments_in(files).for_each(|(segment, _)| visit(folder, segment));
     inner.iter().try_for_each(|entry| walk(store, &path_in(folder, &entry.name), visit))
@@ -74,23 +143,27 @@ impl Ledger {
         Ok(())
     }
 
-    /// All of the stream's segments in `folder`. No other can appear while we hold the lock.
-    pub fn segments(&mut self, stream: &Stream, folder: &str) -> Result<&[Segment]> {
+    /// The stream's segments in `folder`: all that are there, and the compacted ones of `day` at least.
+    /// No other can appear while we hold the lock.
+    pub fn segments(&mut self, stream: &Stream, folder: &str, day: Option<Date>) -> Result<&[Segment]> {
         self.lock()?;
-        let key = (segment::host_label(&stream.host), folder.to_owned());
-        if !self.listings.contains_key(&key) {
-            let prefix = segment::prefix(&key.0);
-            let mut by_origin = HashMap::<_, Vec<_>>::new();
-            for (segment, _) in
-                segments_in(self.store.fence(folder, &self.owner, &|name| name.starts_with(&prefix))?)
-            {
-                by_origin.entry(segment.origin).or_default().push(segment);
-                self.cached += 1;
+        let host = segment::host_label(&stream.host);
+        let cached = match self.listings.entry((host.clone(), folder.to_owned())) {
+            Slot::Occupied(known) => known.into_mut(),
+            Slot::Vacant(slot) => {
+                let listing =
+                    Listing::of(&host, folder, self.store.fence(folder, &self.owner, &concerns(&host))?);
+                self.cached += 1 + 2 * listing.present.len();
+                slot.insert(Cached::new(listing))
             }
-            self.cached += 1;
-            self.listings.insert(key.clone(), by_origin);
+        };
+        if let Some(day) = day.filter(|day| !cached.days.contains(day)) {
+            let compacted = cached.listing.compacted(&*self.store, day)?;
+            self.cached += compacted.len();
+            compacted.into_iter().for_each(|segment| cached.add(segment));
+            cached.days.insert(day);
         }
-        Ok(self.listings[&key].get(&stream.origin).map_or(&[], Vec::as_slice))
+        Ok(cached.by_origin.get(&stream.origin).map_or(&[], Vec::as_slice))
     }
 
     /// Follows [`Self::segments`] of the same folder, under the same hold of the lock.
@@ -100,8 +173,8 @@ impl Ledger {
 
     pub fn publish(&mut self, folder: &str, upload: Box<dyn Upload>, segment: Segment) -> Result<()> {
         upload.publish(&segment.name()).inspect_err(|_| self.forget(folder))?;
-        if let Some(listing) = self.listings.get_mut(&(segment.host.clone(), folder.to_owned())) {
-            listing.entry(segment.origin).or_default().push(segment);
+        if let Some(cached) = self.listings.get_mut(&(segment.host.clone(), folder.to_owned())) {
+            cached.add(segment);
             self.cached += 1;
         }
         Ok(())

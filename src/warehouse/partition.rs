@@ -11,6 +11,7 @@ use jiff::civil::DateTime;
 
 use self::level::Level;
 pub use self::name::{DEFAULT_PARTITION, unescape};
+pub use self::period::finest_unit;
 use crate::row::{FieldId, Row, Schema};
 use crate::template::{Part, Template};
 
@@ -85,8 +86,29 @@ impl Partitioning {
     /// The span of local time, end excluded, that holds the event time of every row in `folder`.
     /// `None` if the folder does not fix a year at least.
     pub fn period(&self, folder: &str) -> Option<(DateTime, DateTime)> {
-        let values = self.read(folder)?;
+        self.period_under(folder).filter(|_| folder.split_terminator('/').count() == self.depth())
+    }
+
+    /// As [`Self::period`], for all the folders in or under `folder`.
+    pub fn period_under(&self, folder: &str) -> Option<(DateTime, DateTime)> {
+        let names = self.levels.iter().zip(folder.split_terminator('/'));
+        let values: Vec<_> =
+            names.map(|(level, name)| Some((level, level.value_of(name)?))).collect::<Option<_>>()?;
         period::fixed_by(values.iter().flat_map(|(level, value)| level.time_readings(value)))
+    }
+
+    /// How many folders deep the partitions lie.
+    pub fn depth(&self) -> usize {
+        self.levels.len()
+    }
+
+    /// The shortest unit of event time that the folders tell apart, as [`finest_unit`] names it.
+    pub fn finest_unit(&self) -> &'static str {
+        let format = self.triggers.iter().flat_map(Template::parts).find_map(|part| match part {
+            Part::Time { field: None, format } => Some(format.as_str()),
+            _ => None,
+        });
+        finest_unit(format.unwrap_or_default())
     }
 
     fn read(&self, folder: &str) -> Option<Vec<(&Level, String)>> {

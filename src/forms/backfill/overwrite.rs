@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 
 use super::{days_of, other_placements};
+use crate::complete::Retraction;
 use crate::config::elasticsearch::ElasticsearchSettings;
 use crate::config::problem::Problems;
 use crate::elasticsearch::Search;
@@ -29,8 +30,10 @@ use crate::source::log::Log;
 use crate::source::progress::Output;
 use crate::source::reader::{Cutting, Ending, Reader};
 use crate::state::placements::Placement;
-use crate::warehouse::ledger::{self, Ledger};
-use crate::warehouse::segment::{Segment, rejects_folder};
+use crate::warehouse::ledger::{self, Ledger, Listing};
+use crate::warehouse::manifest::{self, Manifest};
+use crate::warehouse::segment::{Segment, host_label, rejects_folder};
+use crate::warehouse::store::Store;
 
 const IDS_AT_ONCE: usize = 50_000;
 
@@ -78,20 +81,43 @@ pub fn check(shipper: &Shipper) -> Result<Clearance<'_>> {
     }
     let others = other_placements(shipper);
     let time_settings = run.plan.transform.time_fingerprint();
-    if others.iter().all(|other| other.settings.split(" id_field=").next() == Some(&time_settings)) {
-        return Ok(Clearance { shipper, logs, days, others });
-    }
-    if span != days {
+    let rows_move =
+        others.iter().any(|other| other.settings.split(" id_field=").next() != Some(&time_settings));
+    if rows_move && span != days {
         refuse!(
             "the time settings of pipeline `{name}` have changed, so rows move between days and whole logs \
              must be replaced: use --backfill {} --overwrite",
             spell(&span)
         );
     }
-    Ok(Clearance { shipper, logs, days: Date::MIN..=Date::MAX, others })
+    let days = if rows_move { Date::MIN..=Date::MAX } else { days };
+    let clearance = Clearance { shipper, logs, days, others };
+    run.plan.warehouse.iter().try_for_each(|plan| clearance.refuse_if_compacted(&*plan.store))?;
+    Ok(clearance)
 }
 
 impl Clearance<'_> {
+    /// The rows of a compacted segment lie among other logs' rows, so they cannot be taken back.
+    fn refuse_if_compacted(&self, store: &dyn Store) -> Result<()> {
+        let origins: BTreeSet<_> = self.logs.iter().map(|log| log.stream.origin).collect();
+        let hosts: BTreeSet<_> = self.logs.iter().map(|log| host_label(&log.stream.host)).collect();
+        let days = manifest::days(store)?.into_iter().filter(|day| self.days.contains(day));
+        for (day, host) in days.flat_map(|day| hosts.iter().map(move |host| (day, host))) {
+            for folder in Manifest::read(store, host, day)?.folders.keys() {
+                let compacted = Listing::take(store, host, folder)?.compacted(store, day)?;
+                if compacted.iter().any(|segment| origins.contains(&segment.origin)) {
+                    refuse!(
+                        "nothing was deleted, since {} has been compacted and its rows of these logs cannot be \
+                         told from the others; correct them in SQL, or empty the partition and run --backfill \
+                         {day} on every host",
+                        store.url(folder)
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub fn delete(self) -> Result<()> {
         let (shipper, run) = (self.shipper, &self.shipper.run);
         if let Some((plan, table)) = run.plan.warehouse.as_ref().zip(shipper.table.as_ref()) {
@@ -132,17 +158,20 @@ impl Clearance<'_> {
         let mut ledger =
             Ledger::new(plan.store.clone(), &run.agent.host, &run.plan.name, run.agent.limits.lock_patience);
         let mut emptied = BTreeSet::new();
+        let retraction = Retraction::begin(run, &days_of(run))?;
         for (origin, folder) in places {
             let Some((stream, of_logs)) = claims.get_mut(&origin) else { continue };
-            let listed = ledger.segments(stream, &folder)?.to_vec();
+            let (listed, mut doomed) = (ledger.segments(stream, &folder, None)?.to_vec(), Vec::new());
             for segment in listed.iter().filter(|segment| is_of_the_days(segment)) {
                 // Rejects have no day, so those of an earlier FILE of this name may be another day's.
                 let is_dated = segment.day.is_some() || stream.date.is_some();
                 if (is_its_own(stream) && is_dated) || is_claimed(of_logs, segment)? {
-                    ledger.delete(&folder, segment)?;
+                    doomed.push(segment);
                     emptied.insert(folder.clone());
                 }
             }
+            retraction.iter().try_for_each(|retraction| retraction.strike(&folder, &doomed))?;
+            doomed.iter().try_for_each(|segment| ledger.delete(&folder, segment))?;
             ledger.release();
         }
         // The metastore may still list a folder, and some engines fail on one that is missing.

@@ -1,10 +1,12 @@
 //! Which segment, if any, holds each of a log's rows and rejects.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use jiff::civil::Date;
 
 use super::{Contents, read_through};
 use crate::pipeline::landing::claims::Claims;
@@ -20,8 +22,9 @@ use crate::row::Row;
 use crate::source::block::End;
 use crate::source::log::Log;
 use crate::source::progress::Output;
-use crate::warehouse::ledger;
-use crate::warehouse::segment::Segment;
+use crate::warehouse::ledger::Listing;
+use crate::warehouse::segment::{Segment, host_label};
+use crate::warehouse::store::Store;
 
 /// Many small logs share a folder, so an answer is used again for this long.
 const FRESH_FOR: Duration = Duration::from_secs(30);
@@ -32,13 +35,14 @@ pub struct WarehouseAudit {
     answers: Answers,
 }
 
-/// Each segment with its file's length.
-type Listing = HashMap<Origin, Vec<(Segment, u64)>>;
+/// One folder's segments of one day, before any log's rows are counted.
+type Holdings = HashMap<Origin, Vec<Held>>;
+type ByDay = HashMap<Option<Date>, Holdings>;
 
 struct Answers {
     since: Instant,
     /// By host and folder.
-    listings: HashMap<(String, String), Listing>,
+    listings: HashMap<(String, String), (Listing, ByDay)>,
     registered: HashMap<String, bool>,
 }
 
@@ -61,10 +65,13 @@ pub struct PlaceFindings {
     passed: usize,
 }
 
+#[derive(Clone)]
 pub struct Held {
     pub segment: Segment,
-    /// The file's length now.
+    /// The file's length now, or as published if it is compacted.
     pub length: u64,
+    /// Its file is gone, and its rows are in files that the user's engine wrote.
+    pub is_compacted: bool,
     /// How many rows the log has for it.
     pub rows: u64,
 }
@@ -109,17 +116,19 @@ impl WarehouseAudit {
         Ok(Findings { contents, places })
     }
 
-    fn segments(&mut self, stream: &Stream, folder: &str) -> Result<&[(Segment, u64)]> {
-        let key = (stream.host.clone(), folder.to_owned());
-        if !self.answers.listings.contains_key(&key) {
-            let mut by_origin = HashMap::<_, Vec<_>>::new();
-            let listed = ledger::list(&*self.plan.store, &stream.host, folder);
-            for found in listed.with_context(|| format!("cannot list {}", self.plan.store.url(folder)))? {
-                by_origin.entry(found.0.origin).or_default().push(found);
+    fn segments(&mut self, stream: &Stream, Place { folder, day, .. }: &Place) -> Result<&[Held]> {
+        let store = &*self.plan.store;
+        let (listing, by_day) = match self.answers.listings.entry((stream.host.clone(), folder.clone())) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(slot) => {
+                slot.insert((Listing::take(store, &host_label(&stream.host), folder)?, HashMap::new()))
             }
-            self.answers.listings.insert(key.clone(), by_origin);
-        }
-        Ok(self.answers.listings[&key].get(&stream.origin).map_or(&[], Vec::as_slice))
+        };
+        let holdings = match by_day.entry(*day) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(slot) => slot.insert(holdings(store, listing, *day)?),
+        };
+        Ok(holdings.get(&stream.origin).map_or(&[], Vec::as_slice))
     }
 
     fn is_registered(&mut self, folder: &str) -> Result<bool> {
@@ -138,6 +147,17 @@ impl WarehouseAudit {
     }
 }
 
+fn holdings(store: &dyn Store, listing: &Listing, day: Option<Date>) -> Result<Holdings> {
+    let present = listing.present.iter().filter(|(segment, _)| segment.day == day).cloned();
+    let present = present.map(|(segment, length)| Held { segment, length, is_compacted: false, rows: 0 });
+    let compacted = day.map(|day| listing.compacted(store, day)).transpose()?.into_iter().flatten();
+    let compacted =
+        compacted.map(|segment| Held { length: segment.size, segment, is_compacted: true, rows: 0 });
+    let mut holdings = Holdings::new();
+    present.chain(compacted).for_each(|held| holdings.entry(held.segment.origin).or_default().push(held));
+    Ok(holdings)
+}
+
 struct Matcher<'a> {
     audit: &'a mut WarehouseAudit,
     stream: &'a Stream,
@@ -150,9 +170,9 @@ struct Matcher<'a> {
 impl Matcher<'_> {
     fn meet(&mut self, place: Place) -> Result<PlaceFindings> {
         let mut segments = Vec::new();
-        for (segment, length) in self.audit.segments(self.stream, &place.folder)? {
-            if segment.day == place.day && self.claims.is_ours(segment.end)? {
-                segments.push(Held { segment: segment.clone(), length: *length, rows: 0 });
+        for held in self.audit.segments(self.stream, &place)? {
+            if self.claims.is_ours(held.segment.end)? {
+                segments.push(held.clone());
             }
         }
         segments.sort_by_key(|held| held.segment.start);

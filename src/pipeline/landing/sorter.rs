@@ -173,7 +173,8 @@ impl Sorter {
         if !is_rejects {
             dock.run.placements.note(dock.run.placement(Output::Warehouse, stream, day));
         }
-        dock.ledger.publish(&folder, upload, segment)?;
+        dock.ledger.publish(&folder, upload, segment.clone())?;
+        dock.run.journal.iter().for_each(|journal| journal.note_published(&folder, &segment, count));
         self.is_spoiled = was_spoiled;
         dock.published(&folder, (!is_rejects).then_some(count));
         Ok(())
@@ -184,7 +185,7 @@ impl Sorter {
     fn learn(&mut self, dock: &mut Dock, slot: usize, offset: u64) -> Result<()> {
         let (place, Slot { covered, open, .. }) = (&self.router.places[slot], &mut self.slots[slot]);
         let after = open.as_ref().map_or(offset, |open| open.start);
-        let listed = dock.ledger.segments(&self.log.stream, &place.folder);
+        let listed = dock.ledger.segments(&self.log.stream, &place.folder, place.day);
         let listed =
             listed.with_context(|| format!("cannot publish in {}", dock.plan.store.url(&place.folder)))?;
         for segment in listed.iter().filter(|segment| segment.day == place.day && segment.range().end > after)
@@ -254,6 +255,7 @@ impl Sorter {
             // Whoever published them may have died before registering.
             if !std::mem::replace(&mut self.slots[slot].is_announced, true) {
                 dock.found(&place.folder);
+                dock.run.journal.iter().for_each(|journal| journal.note_found(&self.log.stream, place));
             }
         }
         Ok(Some(covered_to).filter(|covered_to| *covered_to < end.position.offset))

@@ -74,6 +74,8 @@ pub struct Look {
 pub struct Loss {
     pub path: String,
     pub bytes: u64,
+    /// Those that lack some of them.
+    pub outputs: Vec<Output>,
 }
 
 impl Catalog {

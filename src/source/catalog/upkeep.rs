@@ -111,7 +111,12 @@ impl Catalog {
         }
         let bytes = state.holder.greatest_length.saturating_sub(state.delivered().max(readable));
         if bytes > 0 && state.holder.whereabouts != Whereabouts::Pruned {
-            self.report.losses.push(Loss { path: state.holder.path.clone(), bytes });
+            let short = state
+                .progress
+                .iter()
+                .filter(|(_, has)| has.delivered.offset() < state.holder.greatest_length);
+            let outputs = short.map(|(output, _)| *output).collect();
+            self.report.losses.push(Loss { path: state.holder.path.clone(), bytes, outputs });
         }
         state.holder.greatest_length = readable;
         self.report.is_dirty = true;

@@ -1,6 +1,8 @@
 //! The service, `--once` and `--backfill` as users run them, into a `file://` warehouse.
 
 mod backfill;
+mod compaction;
+mod complete;
 mod once;
 mod overwrite;
 mod prune;
