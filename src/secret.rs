@@ -60,13 +60,14 @@ impl fmt::Display for Secret {
 }
 
 /// A relative `path` names a systemd credential if the unit has one of that name; otherwise it is
-/// an ordinary path.
+/// an ordinary path. Outside a unit, as in root's backfill, it is the file that systemd would load.
 pub fn locate(path: &Path) -> PathBuf {
-    locate_among(std::env::var_os("CREDENTIALS_DIRECTORY").as_deref().map(Path::new), path)
+    let credentials = std::env::var_os("CREDENTIALS_DIRECTORY").unwrap_or_else(|| "/etc/credstore".into());
+    locate_among(Path::new(&credentials), path)
 }
 
-fn locate_among(credentials: Option<&Path>, path: &Path) -> PathBuf {
-    credentials.map(|folder| folder.join(path)).filter(|found| found.exists()).unwrap_or_else(|| path.into())
+fn locate_among(credentials: &Path, path: &Path) -> PathBuf {
+    Some(credentials.join(path)).filter(|found| found.exists()).unwrap_or_else(|| path.into())
 }
 
 #[cfg(test)]
@@ -113,7 +114,7 @@ mod tests {
     fn a_relative_name_prefers_a_systemd_credential() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("key"), "x").unwrap();
-        let find = |name: &str| locate_among(Some(folder.path()), Path::new(name));
+        let find = |name: &str| locate_among(folder.path(), Path::new(name));
         assert_eq!(find("key"), folder.path().join("key"));
         assert_eq!(find("other"), Path::new("other"));
         assert_eq!(find("/etc/key"), Path::new("/etc/key"));

@@ -13,13 +13,14 @@ mod borrowed {
     pub mod position;
     pub mod record;
     pub mod row;
+    pub mod secret;
     pub mod transform;
 }
 
 #[path = "../../src/transform/testing.rs"]
 pub mod testing;
 
-pub use borrowed::{position, record, row, transform};
+pub use borrowed::{position, record, row, secret, transform};
 
 use std::sync::Arc;
 

@@ -127,6 +127,7 @@ fn identity(settings: &HiveSettings, site: &Site, problems: &mut Problems) -> Op
             problems.add(key, format!("{name:?} is not a principal such as \"name/host@REALM\""));
         }
     }
+    let keytab = keytab.as_deref().map(crate::secret::locate);
     let login = Login::new(principal.as_deref(), keytab.as_deref(), ticket_cache.as_deref());
     Some(Identity::Kerberos { login: Arc::new(problems.check("hive.keytab", login)?), service })
 }

@@ -153,7 +153,7 @@ fn hash_key(settings: &RedactSettings) -> Result<Box<hmac::Key>, String> {
     const REMEDY: &str = "`openssl rand -hex 32` makes one";
     let path =
         settings.key_file.as_ref().ok_or(format!("`hash` needs a secret key in a `key_file`; {REMEDY}"))?;
-    let bytes = read_small(path, 4096)?;
+    let bytes = read_small(&crate::secret::locate(path), 4096)?;
     let secret = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
     if secret.len() < SHORTEST_KEY {
         return Err(format!("{path:?} must hold a key of at least {SHORTEST_KEY} bytes; {REMEDY}"));
