@@ -36,10 +36,14 @@ pub fn main() -> ExitCode {
         None => Ok(status),
     });
     ExitCode::from(outcome.unwrap_or_else(|error| {
-        let status = if is_refusal(&error) || error.is::<Invalid>() { 2 } else { 1 };
+        let status = exit_status_of(&error);
         terminal::report_failure(&error, status, arguments.common.json);
         status
     }))
+}
+
+fn exit_status_of(error: &anyhow::Error) -> u8 {
+    if is_refusal(error) || error.is::<Invalid>() { 2 } else { 1 }
 }
 
 /// Returns the exit status.

@@ -1,8 +1,5 @@
 //! The service, `--once` and `--backfill`.
 
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -17,6 +14,7 @@ use crate::forms::setup::{Overrides, Setup};
 use crate::forms::summary::{OutputSummary, PipelineSummary, Summary};
 use crate::forms::voyage::Terms;
 use crate::forms::{backfill, once, service};
+use crate::metrics::textfile;
 use crate::transform::Context;
 
 const TIMEOUT: Duration = Duration::from_secs(5 * 60);
@@ -34,36 +32,29 @@ pub fn run(common: &Common, shipping: &Shipping) -> Result<u8> {
     let timeout = shipping.timeout.map_or(TIMEOUT, |timeout| timeout.0);
     let progress = Progress::new("shipping");
     let terms = Terms { timeout, prune: shipping.prune, show: &|headway| progress.show(headway) };
-    let summary = match shipping.backfill {
+    let outcome = match shipping.backfill {
         Some(days) => {
             let (files, overwrite, is_other_host) =
                 (&shipping.files, shipping.overwrite, shipping.host.is_some());
-            backfill::run(&setup, &backfill::Request { days, files, overwrite, is_other_host }, &terms)?
+            backfill::run(&setup, &backfill::Request { days, files, overwrite, is_other_host }, &terms)
         }
-        None => once::run(&setup, &terms)?,
+        None => once::run(&setup, &terms),
     };
     drop(progress);
+    let exit_status = outcome.as_ref().map_or_else(super::exit_status_of, |summary| summary.exit_status);
     if let Some(path) = &setup.config.agent.metrics.textfile
-        && let Err(error) = write_textfile(path, &setup.agent.metrics.render())
+        && let Err(error) = textfile::write(path, &setup.agent.metrics, exit_status)
     {
         complain(format!("warning: cannot write {} (`metrics.textfile`): {error}", path.display()));
     }
+    let summary = outcome?;
     if common.json {
         say_json(&summary)
     } else {
         print_summary(&summary)
     }
     summary.problems.iter().for_each(|problem| complain(format!("error: {problem}")));
-    Ok(summary.exit_status)
-}
-
-/// The collector must never see half a file.
-fn write_textfile(path: &Path, text: &str) -> std::io::Result<()> {
-    let folder = std::path::absolute(path)?.with_file_name("");
-    let mut file =
-        tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o644)).tempfile_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    Ok(file.persist(path).map(drop)?)
+    Ok(exit_status)
 }
 
 fn print_summary(summary: &Summary) {

@@ -3,6 +3,7 @@
 
 mod health;
 pub mod server;
+pub mod textfile;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -16,6 +17,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 pub use self::health::Health;
+
+const PREFIX: &str = "logferry";
 
 type Labels = Vec<(&'static str, String)>;
 type Seconds = Gauge<f64, AtomicU64>;
@@ -92,6 +95,14 @@ where
     family
 }
 
+/// In Prometheus's text format.
+fn render(registry: &Registry) -> String {
+    let mut text = String::new();
+    // Writing to a string cannot fail.
+    let _ = prometheus_client::encoding::prometheus_text::encode(&mut text, registry);
+    text
+}
+
 pub struct Metrics {
     registry: Registry,
     pipelines: PipelineFamilies,
@@ -102,7 +113,7 @@ pub struct Metrics {
 
 impl Default for Metrics {
     fn default() -> Self {
-        let mut registry = Registry::with_prefix("logferry");
+        let mut registry = Registry::with_prefix(PREFIX);
         let build: Family<Labels, Gauge> =
             family(&mut registry, "build_info", "The running version, as a label");
         build.get_or_create(&vec![("version", env!("CARGO_PKG_VERSION").to_owned())]).set(1);
@@ -143,12 +154,8 @@ impl Metrics {
         std::mem::take(&mut self.labels_in_use.lock())
     }
 
-    /// In Prometheus's text format.
     pub fn render(&self) -> String {
-        let mut text = String::new();
-        // Writing to a string cannot fail.
-        let _ = prometheus_client::encoding::prometheus_text::encode(&mut text, &self.registry);
-        text
+        render(&self.registry)
     }
 
     fn labels(&self, pipeline: &str, output: Option<&str>) -> Labels {
