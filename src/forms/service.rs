@@ -42,6 +42,8 @@ struct Service {
     server: Option<(SocketAddr, Server)>,
     /// What has hung, for `/healthz`.
     trouble: Arc<Mutex<Option<String>>>,
+    /// The file on disk is not the configuration that runs.
+    is_reload_refused: bool,
     _claim: File,
 }
 
@@ -64,7 +66,7 @@ pub fn run(setup: Setup, reread: impl Fn() -> Result<Setup>) -> Result<()> {
         if trouble.is_none() {
             tell_systemd(&[NotifyState::Watchdog]);
         }
-        let status = trouble.clone().unwrap_or_else(|| service.generation.status());
+        let status = trouble.clone().unwrap_or_else(|| service.status());
         if status != shown {
             tell_systemd(&[NotifyState::Status(&status)]);
             shown = status;
@@ -93,13 +95,15 @@ impl Service {
         let server = serve(&setup, &trouble)?;
         let generation = Generation::start(&setup, shippers)?;
         tracing::info!(version = env!("CARGO_PKG_VERSION"), host = setup.agent.host, "started");
-        Ok(Self { setup, generation, server, trouble, _claim: claim })
+        Ok(Self { setup, generation, server, trouble, is_reload_refused: false, _claim: claim })
     }
 
     fn reload(&mut self, reread: &impl Fn() -> Result<Setup>) -> Result<()> {
         let now = NotifyState::monotonic_usec_now().ok();
         tell_systemd(&[NotifyState::Reloading].into_iter().chain(now).collect::<Vec<_>>());
-        match reread().and_then(|setup| self.vet(setup)) {
+        let vetted = reread().and_then(|setup| self.vet(setup));
+        self.is_reload_refused = vetted.is_err();
+        match vetted {
             Ok(setup) => self.switch_to(setup)?,
             Err(error) => {
                 tracing::error!(
@@ -110,6 +114,11 @@ impl Service {
         }
         tell_systemd(&[NotifyState::Ready]);
         Ok(())
+    }
+
+    /// One line for `systemctl status`.
+    fn status(&self) -> String {
+        self.generation.status() + if self.is_reload_refused { "; the last reload was refused" } else { "" }
     }
 
     /// Does all that can fail before the old pipelines stop.
@@ -184,7 +193,6 @@ impl Generation {
         self.shippers.iter().for_each(|shipper| shipper.save());
     }
 
-    /// One line for `systemctl status`.
     fn status(&self) -> String {
         let failing = self.shippers.iter().flat_map(|shipper| {
             let failing = shipper.healths().filter(|health| health.error().is_some());
@@ -199,6 +207,6 @@ impl Generation {
         } else {
             format!("failing: {}", failing.join(", "))
         };
-        format!("following {files} files, {lines} lines read; {health}")
+        format!("files: {files}, lines read: {lines}; {health}")
     }
 }

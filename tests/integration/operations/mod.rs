@@ -1,8 +1,13 @@
 //! What an operator gets beside the binary: the demo, units, packages, monitoring and the manual.
 
 mod first_steps;
+mod packages;
+mod systemd;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::support::site::Outcome;
 
 fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -10,4 +15,12 @@ fn project(path: &str) -> PathBuf {
 
 fn read(path: &str) -> String {
     std::fs::read_to_string(project(path)).expect(path)
+}
+
+/// Runs `script` in `folder`, and expects every command of it to succeed.
+#[track_caller]
+fn shell(folder: &Path, script: &str) -> Outcome {
+    let mut bash = Command::new("bash");
+    bash.current_dir(folder).env("PROJECT", project("")).env("BINARY", crate::support::site::BINARY);
+    Outcome::of(bash.args(["-euo", "pipefail", "-c", script])).expect(0)
 }
