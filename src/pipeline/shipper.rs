@@ -188,7 +188,8 @@ impl Shipper {
         let mut catalog = self.catalog.lock();
         let look = catalog.look(now);
         let seen = Seen { logs: catalog.logs().cloned().collect(), obstacles: catalog.obstacles().clone() };
-        self.run.metrics.files_followed.set(seen.logs.len() as i64);
+        let followed = seen.logs.iter().filter(|log| !log.state().holder.is_gone());
+        self.run.metrics.files_followed.set(followed.count() as i64);
         self.run.metrics.files_unreadable.set(seen.obstacles.len() as i64);
         let earlier = std::mem::replace(&mut *self.seen.lock(), seen).obstacles;
         if earlier != *catalog.obstacles() {

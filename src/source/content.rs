@@ -51,6 +51,13 @@ impl Codec {
     }
 }
 
+/// Whether the name is that of an archive which no [`Codec`] unpacks to a log's text.
+pub fn is_unknown_archive(path: &str) -> bool {
+    let known = ["7z", "br", "lz", "lz4", "lzma", "lzo", "rar", "tar", "tgz", "zip"];
+    let suffix = Codec::split(path).0.rsplit_once('.').unwrap_or_default().1;
+    suffix == "Z" || known.iter().any(|known| suffix.eq_ignore_ascii_case(known))
+}
+
 struct Blocking<R>(R);
 
 impl<R: AsyncRead + Unpin> Read for Blocking<R> {

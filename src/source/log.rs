@@ -53,7 +53,7 @@ pub enum Whereabouts {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Holder {
     pub path: String,
-    /// Where `path` leads, if it is a symbolic link.
+    /// Where `path` leads, if a symbolic link is part of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
     pub key: FileKey,
@@ -134,6 +134,10 @@ impl LogState {
 impl Holder {
     pub fn is_gone(&self) -> bool {
         !matches!(self.whereabouts, Whereabouts::Present | Whereabouts::Deleted)
+    }
+
+    pub fn known_paths(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.path).chain(&self.target)
     }
 
     pub fn is_remote(&self) -> bool {

@@ -54,6 +54,11 @@ pub fn base_name(file: &str) -> String {
     if ENDS_IN_ADDRESS.is_match(&file) { file } else { ROTATION_INDEX.replace(&file, "").into_owned() }
 }
 
+/// Whether a file's name has a compression suffix, a date or a rotation index.
+pub fn is_rotated(file: &str) -> bool {
+    base_name(file) != file
+}
+
 /// Whether a folder's name is a date or part of one, as in `2026/03/14`, or holds a date.
 pub fn is_dated(folder: &str) -> bool {
     matches!(folder.len(), 2 | 4) && folder.bytes().all(|byte| byte.is_ascii_digit())

@@ -4,34 +4,21 @@
 //! range, could not prove that range its own, and would double its rows.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::collections::HashMap;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Catalog;
 use super::newcomer::{Newcomer, YOUTH};
+use super::originals::Originals;
 use super::track::is_race;
-use crate::position::{Origin, Position};
-use crate::source::content::Codec;
-use crate::source::file::nanoseconds;
-use crate::source::log::{Holder, Log, LogId, LogState};
+use crate::position::Position;
+use crate::record::Stream;
+use crate::source::content::{Changed, Codec, Content};
+use crate::source::file::{has_writer, nanoseconds};
+use crate::source::log::{Holder, Log, LogState};
 use crate::source::progress::Progress;
 use crate::source::prover::{end_of, holds};
-
-/// Thousands of a stream's files can share a header. A copy is near its original in time.
-const NEIGHBOURS_TRIED: usize = 4;
-
-/// Plain logs by origin, opening and modification time.
-type Originals = BTreeMap<(Origin, u64, u64, LogId), Arc<Log>>;
-
-fn index(originals: &mut Originals, log: &Arc<Log>) {
-    let holder = &log.state().holder;
-    if !holder.is_gone() && !holder.is_remote() && holder.codec == Codec::Plain {
-        originals
-            .insert((log.stream.origin, holder.sketch.opening, holder.stamp.modified, log.id), log.clone());
-    }
-}
 
 impl Catalog {
     pub(super) fn admit(&mut self) {
@@ -49,10 +36,10 @@ impl Catalog {
                 .as_ref()
                 .map(|new| (Reverse(new.length), new.codec, new.stamp.modified, new.path.clone()))
         });
-        let mut originals = Originals::new();
+        let mut originals = Originals::default();
         let mut followed_since = HashMap::new();
         for log in self.logs() {
-            index(&mut originals, log);
+            originals.add(log);
             followed_since.entry(log.stream.name.clone()).or_insert(log.state().holder.followed_since);
         }
         for mut newcomer in newcomers {
@@ -71,7 +58,7 @@ impl Catalog {
                 (Some(mut state), Some(stream)) => {
                     state.holder.followed_since =
                         followed_since.get(&stream.name).copied().unwrap_or(nanoseconds(self.now));
-                    index(&mut originals, &self.insert(stream, state).log);
+                    originals.add(&self.insert(stream, state).log);
                 }
                 _ => drop(self.newcomers.insert(newcomer.found.key, newcomer)),
             }
@@ -83,24 +70,18 @@ impl Catalog {
         let (Some(stream), Some(holder)) = (&newcomer.stream, &newcomer.holder) else { return Ok(None) };
         if newcomer.twin.is_none_or(|(id, _)| !self.logs.contains_key(&id)) {
             newcomer.twin = None;
-            for original in
-                near(originals, stream.origin, holder).filter(|log| !newcomer.ruled_out.contains(&log.id))
+            if self.may_be_a_copy_in_the_making(stream, holder, originals)? {
+                self.report.look_again = true;
+                return Ok(None);
+            }
+            for original in originals.kin(stream, holder).filter(|log| !newcomer.ruled_out.contains(&log.id))
             {
-                let theirs = original.holder();
-                if holder.length == 0
-                    || holder.length > theirs.length
-                    || !holder.sketch.fits(&*theirs.file()?)?
-                {
-                    continue;
-                }
-                if self.scope.is_patient && holder.stamp.untouched_for(self.now) < YOUTH {
-                    self.report.look_again = true;
-                    return Ok(None);
-                }
-                let end = end_of(&holder.content()?, Position::default(), self.scope.newline)?;
-                if holds(&theirs.content()?, end.end, self.scope.newline)? {
-                    newcomer.twin = Some((original.id, end));
-                    break;
+                if let Some(theirs) = content_if_begun_by(original, holder)? {
+                    let end = end_of(&holder.content()?, Position::default(), self.scope.newline)?;
+                    if holds(&theirs, end.end, self.scope.newline)? {
+                        newcomer.twin = Some((original.id, end));
+                        break;
+                    }
                 }
             }
         }
@@ -122,15 +103,49 @@ impl Catalog {
         }
         Ok(Some(LogState { holder: holder.clone(), marks: original.marks, progress, counted: 0 }))
     }
+
+    /// Such a file waits: it may grow, or its original may be truncated and leave the log to it.
+    fn may_be_a_copy_in_the_making(
+        &self,
+        stream: &Stream,
+        new: &Holder,
+        originals: &Originals,
+    ) -> Result<bool> {
+        let is_young = self.scope.is_patient && new.stamp.untouched_for(self.now) < YOUTH;
+        let has_writer = || new.file().is_ok_and(|file| has_writer(&file) == Some(true));
+        let kin = originals.kin(stream, new).filter(|_| is_young);
+        for original in kin.chain(originals.namesakes(stream, new).filter(|_| is_young || has_writer())) {
+            // Only reading tells whether it is like a compressed log, and then there is no need to wait.
+            if content_if_begun_by(original, new)?.is_some_and(|theirs| theirs.codec == Codec::Plain) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
 }
 
-fn near<'a>(
-    originals: &'a Originals,
-    origin: Origin,
-    holder: &Holder,
-) -> impl Iterator<Item = &'a Arc<Log>> + use<'a> {
-    let at = |modified| (origin, holder.sketch.opening, modified, 0);
-    let later = originals.range(at(holder.stamp.modified)..at(u64::MAX)).take(NEIGHBOURS_TRIED);
-    let earlier = originals.range(at(0)..at(holder.stamp.modified)).rev().take(NEIGHBOURS_TRIED);
-    later.chain(earlier).map(|(_, log)| log)
+/// The original's bytes, unless a glance shows that `new` is not their beginning.
+fn content_if_begun_by(original: &Log, new: &Holder) -> Result<Option<Content>> {
+    let theirs = original.holder();
+    // An archive cannot be glanced at, so it is read only for what may be its unfinished copy.
+    let may_be_unfinished = new.codec == Codec::Plain || new.damage.is_some();
+    let is_worth_reading =
+        may_be_unfinished && new.length <= theirs.length && new.sketch.begins_like(&theirs.sketch);
+    if new.length == 0 || (theirs.codec != Codec::Plain && !is_worth_reading) {
+        return Ok(None);
+    }
+    let content = match theirs.content() {
+        // A file that cannot be read holds back no other.
+        Err(error) if !is_race(&error) => return Ok(None),
+        content => content?,
+    };
+    let Some(file) = content.seekable() else { return Ok(Some(content)) };
+    if !new.sketch.fits(file)? {
+        // It may have been truncated since we looked, just after this copy was made.
+        ensure!(theirs.sketch.fits(file)?, Changed);
+        return Ok(None);
+    }
+    // A copy may have more of a live log than our last look saw.
+    let length = file.metadata()?.len();
+    Ok(Some(Content { length, ..content }))
 }

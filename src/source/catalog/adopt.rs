@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::Catalog;
 use super::newcomer::Newcomer;
+use crate::source::content::Codec;
 use crate::source::file::has_writer;
 use crate::source::log::{Holder, Log, LogState, Whereabouts};
 use crate::source::prover::holds;
@@ -58,46 +59,36 @@ impl Catalog {
         let Some(new) = &newcomer.holder else { return Ok(false) };
         let is_twin = newcomer.twin.is_some_and(|(id, _)| id == log.id);
         let is_alike = new.sketch == old.sketch && new.length == old.length;
-        match old.whereabouts {
-            // Our descriptor is the better source for as long as it may have more.
-            Whereabouts::Deleted
-                if old.open_file().is_some_and(|file| !is_alike || has_writer(file) == Some(true)) =>
-            {
-                return Ok(false);
-            }
-            Whereabouts::Deleted if old.open_file().is_some() => {}
-            _ if is_twin => return Ok(claim == Claim::Beginning || is_alike),
-            Whereabouts::Pruned => return Ok(false),
-            _ => {}
-        }
-        let (is_same_stream, has_other_fields) = newcomer.stream.as_ref().map_or((true, false), |stream| {
-            (stream.name == log.stream.name, stream.path_fields != log.stream.path_fields)
-        });
-        // A shared header is too little to move a file out of the stream that its name gives it.
-        let may_cross = is_alike
-            || new.key == old.key
-            || new.sketch.head == old.sketch.head
-            || old.whereabouts == Whereabouts::Overwritten;
-        if has_other_fields
-            || !(is_same_stream || may_cross)
-            || !new.sketch.begins_like(&old.sketch)
-            || newcomer.ruled_out.contains(&log.id)
+        // Our descriptor is the better source for as long as it may have more.
+        let is_better_read_there = |file| !is_alike || has_writer(file) == Some(true);
+        if old.open_file().is_some_and(|file| is_better_read_there(file))
+            || (old.whereabouts == Whereabouts::Pruned && !is_twin)
         {
             return Ok(false);
         }
+        let is_its_archive = new.codec != Codec::Plain && Codec::split(&new.path).0 == old.path;
         let fits = match claim {
-            Claim::Whole => new.length >= old.length,
+            Claim::Whole => is_alike || new.length >= old.length.max(marks.furthest_read()),
+            Claim::Beginning if new.key == old.key => false,
+            Claim::Beginning if new.damage.is_some() => true,
+            // A copy lacks only what was written after it. A later generation may begin as the log did.
             Claim::Beginning => {
-                new.key != old.key && (old.whereabouts == Whereabouts::Overwritten || new.damage.is_some())
+                (is_twin || is_its_archive || old.whereabouts == Whereabouts::Overwritten)
+                    && (new.stamp.modified <= old.stamp.modified || new.length >= marks.furthest_read())
             }
         };
-        if !fits {
+        if is_twin || !fits {
+            return Ok(fits);
+        }
+        if !could_be_of(log, &old, newcomer) || newcomer.ruled_out.contains(&log.id) {
             return Ok(false);
         }
-        let is_held = match marks.last_within(new.length) {
+        let content = new.content()?;
+        let is_held = match (content.seekable(), marks.last_within(new.length)) {
             _ if is_alike && new.stamp.modified == old.stamp.modified && new.key != old.key => true,
-            Some(mark) => holds(&new.content()?, mark, self.scope.newline)?,
-            None => marks.furthest_read() == 0,
+            (Some(file), _) if claim == Claim::Whole && !old.sketch.fits(file)? => false,
+            (_, Some(mark)) => holds(&content, mark, self.scope.newline)?,
+            (_, None) => marks.furthest_read() == 0,
         };
         if !is_held {
             newcomer.ruled_out.insert(log.id);
@@ -114,4 +105,18 @@ impl Catalog {
             *old = Holder { greatest_length, followed_since, version, ..new };
         });
     }
+}
+
+/// Whether the newcomer's name and first bytes allow it to hold `log`, which `old` held.
+fn could_be_of(log: &Log, old: &Holder, newcomer: &Newcomer) -> bool {
+    let Some(new) = &newcomer.holder else { return false };
+    // A shared header is too little to move a live file out of the stream that its name gives it.
+    let may_cross = new.codec != Codec::Plain
+        || new.key == old.key
+        || new.sketch.head == old.sketch.head
+        || old.whereabouts == Whereabouts::Overwritten;
+    let is_named_for_it = newcomer.stream.as_ref().is_none_or(|stream| {
+        stream.path_fields == log.stream.path_fields && (stream.name == log.stream.name || may_cross)
+    });
+    is_named_for_it && new.sketch.begins_like(&old.sketch)
 }

@@ -7,6 +7,8 @@ mod admit;
 mod adopt;
 mod nearby;
 mod newcomer;
+mod originals;
+mod strays;
 mod track;
 mod upkeep;
 
@@ -80,20 +82,17 @@ pub struct Loss {
 
 impl Catalog {
     /// Starts from the logs that the state remembers, less those that the scope no longer covers.
-    pub fn new(scope: Scope, remembered: Vec<(Stream, LogState)>, now: SystemTime) -> Self {
+    pub fn new(scope: Scope, mut remembered: Vec<(Stream, LogState)>, now: SystemTime) -> Self {
         let is_covered =
             |state: &LogState| scope.listed.is_some() || scope.patterns.matches(&state.holder.path);
-        let followed: BTreeSet<_> = remembered
-            .iter()
-            .filter(|(_, state)| is_covered(state))
-            .map(|(stream, _)| stream.name.clone())
-            .collect();
-        let remembered: Vec<_> = remembered
-            .into_iter()
-            .filter(|(stream, state)| {
-                is_covered(state) || (!state.holder.matched && followed.contains(&stream.name))
-            })
-            .collect();
+        // A log that was rotated out of `paths` goes with the rest of its stream, if there is any.
+        let mut is_followed = HashMap::<String, bool>::new();
+        for (stream, state) in remembered.iter().filter(|(_, state)| state.holder.matched) {
+            *is_followed.entry(stream.name.clone()).or_default() |= is_covered(state);
+        }
+        remembered.retain(|(stream, state)| {
+            is_covered(state) || (!state.holder.matched && is_followed.get(&stream.name) != Some(&false))
+        });
         let mut catalog = Self {
             scope,
             logs: BTreeMap::new(),
@@ -136,6 +135,14 @@ impl Catalog {
     /// Looks at everything.
     pub fn look(&mut self, now: SystemTime) -> Look {
         self.now = now;
+        // Where one rotation has turned up, later ones may lie too.
+        while self.match_files_to_logs() {}
+        self.keep_up();
+        self.take_report()
+    }
+
+    /// Returns whether a log was found in a folder that no log was known to lie in.
+    fn match_files_to_logs(&mut self) -> bool {
         let started = Instant::now();
         let mut walk = self.walk();
         self.obstacles = walk.obstacles.drain(..).collect();
@@ -145,10 +152,10 @@ impl Catalog {
 
         self.track_all(&mut unclaimed, &mut nearby);
         self.meet_newcomers(unclaimed, &walk.others, &mut nearby, started);
+        let searched = self.rotation_folders();
         self.adopt();
         self.admit();
-        self.keep_up();
-        self.take_report()
+        !self.rotation_folders().is_subset(&searched)
     }
 
     /// Looks only at files that were written to. Anything but growth asks for a full look.

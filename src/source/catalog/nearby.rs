@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::source::file::Found;
-use crate::source::patterns::{list, split_path};
+use crate::source::patterns::list;
 
 /// Listings, made on demand and kept for one look.
 #[derive(Default)]
@@ -20,9 +20,8 @@ impl Nearby {
         &self.listing(folder).files
     }
 
-    /// The files that `wanted` accepts, beside `path` or one folder down, as logrotate's `olddir` is.
-    pub fn around(&mut self, path: &str, wanted: impl Fn(&Found) -> bool) -> Vec<Found> {
-        let folder = split_path(path).0;
+    /// The files that `wanted` accepts, in `folder` or one folder down, as logrotate's `olddir` is.
+    pub fn around(&mut self, folder: &str, wanted: impl Fn(&Found) -> bool) -> Vec<Found> {
         let mut folders = self.listing(folder).folders.clone();
         folders.push(folder.to_owned());
         let mut files = Vec::new();

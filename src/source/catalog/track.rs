@@ -12,8 +12,8 @@ use super::Catalog;
 use super::nearby::Nearby;
 use crate::source::content::{Changed, Codec, Content, Medium};
 use crate::source::file::{FileKey, Found, present_path};
-use crate::source::log::{Holder, Log, LogId, Whereabouts};
-use crate::source::patterns::is_absent;
+use crate::source::log::{Holder, Log, LogId, LogState, Whereabouts};
+use crate::source::patterns::{is_absent, split_path};
 use crate::source::prover::holds;
 use crate::source::sketch::Sketch;
 
@@ -81,7 +81,10 @@ impl Catalog {
     ) -> Holder {
         if holder.whereabouts != whereabouts {
             self.announce(log, |holder| holder.whereabouts = whereabouts);
-        } else if (&holder.path, holder.matched) == (&found.path, found.matched) {
+        } else if (&holder.path, holder.matched) == (&found.path, found.matched)
+            // A file that is renamed behind its link has a new time of change.
+            && (holder.target.is_none() || holder.stamp == found.stamp)
+        {
             return holder;
         }
         let target = link_target(&found.path);
@@ -121,7 +124,7 @@ impl Catalog {
         let length = found.stamp.size;
         // In this order: if the old sketch still fits afterwards, the new one is of the same log.
         let sketch = Sketch::of_plain(&file, length)?;
-        if length < holder.sketch.anchor || !holder.sketch.fits(&file)? {
+        if length < holder.sketch.anchor || !holder.sketch.fits(&file)? || must_be_judged_anew(log, &sketch) {
             return Ok(false);
         }
         let was_written = (length, found.stamp.modified) != (holder.stamp.size, holder.stamp.modified);
@@ -150,6 +153,16 @@ impl Catalog {
     }
 }
 
+/// Whether the file has grown to `sketch` from a state that says too little about what it is.
+fn must_be_judged_anew(log: &Log, sketch: &Sketch) -> bool {
+    let LogState { holder, marks, .. } = &*log.state();
+    // Every copy begins empty.
+    let was_empty = holder.sketch.anchor == 0 && holder.matched && holder.whereabouts == Whereabouts::Present;
+    // A copy that stops short never grows. The next generation does, from a header that looks like one.
+    let was_short_copy = holder.length < marks.furthest_read();
+    sketch.anchor > holder.sketch.anchor && (was_empty || was_short_copy)
+}
+
 /// The file changed between two of our calls.
 pub(super) fn is_race(error: &anyhow::Error) -> bool {
     error.is::<Changed>()
@@ -157,8 +170,7 @@ pub(super) fn is_race(error: &anyhow::Error) -> bool {
 }
 
 pub(super) fn link_target(path: &str) -> Option<String> {
-    let path = std::path::Path::new(path);
-    path.is_symlink().then(|| path.canonicalize().ok()?.into_os_string().into_string().ok())?
+    std::fs::canonicalize(path).ok()?.into_os_string().into_string().ok().filter(|target| target != path)
 }
 
 /// Finds the file of a log that `paths` did not lead to this time.
@@ -170,14 +182,14 @@ fn locate(holder: &Holder, nearby: &mut Nearby) -> io::Result<Place> {
         Err(error) if is_absent(&error) => Ok(None),
         Err(error) => Err(error),
     };
-    let known_paths = || std::iter::once(&holder.path).chain(&holder.target);
-    for path in known_paths() {
+    for path in holder.known_paths() {
         if let Some(found) = is_it(path)? {
             return Ok(Place::At(found));
         }
     }
     let Some(Medium::Local(file)) = &holder.medium else {
-        let mut moved = known_paths().flat_map(|path| nearby.around(path, |found| found.key == holder.key));
+        let folders = holder.known_paths().map(|path| split_path(path).0);
+        let mut moved = folders.flat_map(|folder| nearby.around(folder, |found| found.key == holder.key));
         return Ok(moved.next().map_or(Place::Nowhere, Place::At));
     };
     // On NFS, a file that another machine deletes goes stale.

@@ -79,7 +79,7 @@ impl Catalog {
             return self.set_gone(log.id, Whereabouts::Missing);
         }
         if !is_deleted {
-            for path in std::iter::once(&holder.path).chain(&holder.target) {
+            for path in holder.known_paths() {
                 self.by_path.insert(path.clone(), log.id);
                 if !self.folders.contains(split_path(path).0) {
                     self.folders.insert(split_path(path).0.to_owned());
