@@ -185,7 +185,10 @@ impl Feed {
                 sieve.offer(record, end, taken, &mut Discard)?;
             }
         }
-        let notes = sieve.notes;
+        let mut notes = sieve.notes;
+        if block.continues_line {
+            (notes.new, notes.old) = Default::default();
+        }
         if failure.is_none() && block.cursor.end.offset >= head.cursor.end.offset {
             *head = Bookmark { cursor: block.cursor, header: rows.header().cloned() };
         }

@@ -43,6 +43,8 @@ pub struct Block<'a> {
     pub(super) spans: &'a [Span],
     pub(super) ends_mid_line: bool,
     pub(super) oversize: bool,
+    /// It is a further piece of a line over the limit.
+    pub continues_line: bool,
     /// The cursor of one who has taken this block.
     pub cursor: Cursor,
 }

@@ -210,6 +210,7 @@ impl Reader {
             spans: &self.spans,
             ends_mid_line,
             oversize: false,
+            continues_line: false,
             cursor: Cursor { end, resume },
         }
     }
@@ -229,7 +230,7 @@ impl Reader {
             None => return Ok(None),
         };
         let Some(line) = &mut self.long_line else { return Ok(None) };
-        let bytes = &bytes[..length];
+        let (bytes, continues_line) = (&bytes[..length], offset > line.start.offset);
         let text = less_ending(bytes, newline);
         line.hasher.write(text);
         let chain = link(line.start.chain, line.start.offset, line.hasher.finish());
@@ -249,6 +250,7 @@ impl Reader {
             spans: &self.spans,
             ends_mid_line: whole.is_none(),
             oversize: true,
+            continues_line,
             cursor,
         }))
     }
