@@ -1,5 +1,5 @@
-//! `csv`, as RFC 4180 has it. A quote is special only at the start of a value, and columns are found
-//! by name, so their order may differ from file to file.
+//! `csv`, as RFC 4180 has it. A quote is special only at the start of a value, spaces aside, and
+//! columns are found by name, so their order may differ from file to file.
 
 use std::ops::Range;
 
@@ -70,9 +70,10 @@ impl Csv {
     }
 
     fn adopt_header(&self, text: &str, header: &mut Header) -> Result<Parsed, Mismatch<'_>> {
+        super::check_no_lines_are_hidden(text, 0)?;
         if self.layout(text).fields.iter().all(Option::is_none) {
             let reason =
-                "no header row has named any of `columns`; if the file has none, set `header = false`";
+                "no header row has named any of `columns`; check `delimiter`, or set `header = false`";
             return Err(Mismatch { reason, at: None });
         }
         *header = Header::new(Some(text.into()));
@@ -147,14 +148,16 @@ impl Iterator for Values<'_> {
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         let (bytes, start) = (self.bytes, self.next.take()?);
-        if bytes.get(start) != Some(&b'"') {
+        let quote =
+            start + bytes[start..].iter().take_while(|byte| is_padding(**byte, self.delimiter)).count();
+        if bytes.get(quote) != Some(&b'"') {
             let end = find(self.delimiter, bytes, start);
             self.next = end.map(|end| end + 1);
             let at = start..end.unwrap_or(bytes.len());
             return Some(Ok(Value { at, is_quoted: false, has_doubled_quotes: false }));
         }
-        let Some((end, has_doubled_quotes)) = closing_quote(bytes, start + 1) else {
-            return Some(Err(Mismatch { reason: "a quote is never closed", at: Some(start) }));
+        let Some((end, has_doubled_quotes)) = closing_quote(bytes, quote + 1) else {
+            return Some(Err(Mismatch { reason: "a quote is never closed", at: Some(quote) }));
         };
         match bytes.get(end + 1) {
             Some(byte) if *byte == self.delimiter => self.next = Some(end + 2),
@@ -163,8 +166,13 @@ impl Iterator for Values<'_> {
             }
             None => {}
         }
-        Some(Ok(Value { at: start + 1..end, is_quoted: true, has_doubled_quotes }))
+        Some(Ok(Value { at: quote + 1..end, is_quoted: true, has_doubled_quotes }))
     }
+}
+
+#[inline]
+fn is_padding(byte: u8, delimiter: u8) -> bool {
+    byte == b' ' && delimiter != b' '
 }
 
 /// The first quote from `from` on that is not doubled, and whether any before it were.
@@ -188,7 +196,8 @@ pub fn ends_in_quotes(line: &[u8], delimiter: u8, mut is_quoted: bool) -> bool {
             closing_quote(line, from).map(|(at, _)| at)
         } else {
             let mut quotes = memchr::memchr_iter(b'"', &line[from..]).map(|at| from + at);
-            quotes.find(|at| *at == 0 || line[at - 1] == delimiter)
+            let before = |at: usize| line[..at].iter().rfind(|byte| !is_padding(**byte, delimiter));
+            quotes.find(|at| before(*at).is_none_or(|byte| *byte == delimiter))
         };
         let Some(at) = next else { return is_quoted };
         (from, is_quoted) = (at + 1, !is_quoted);

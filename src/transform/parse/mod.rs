@@ -22,6 +22,7 @@ use self::weblog::Scanner;
 use super::compile::refuse_unused;
 use super::draft::Draft;
 use super::fields::Fields;
+use super::scan::find;
 use super::time::TimeFormat;
 use crate::config::problem::Problems;
 use crate::config::transform::{FormatName, ParseSettings};
@@ -50,6 +51,13 @@ pub enum Parsed {
 pub struct Mismatch<'a> {
     pub reason: &'a str,
     pub at: Option<usize>,
+}
+
+/// Refuses a carriage return from `from` on, in text that no field will keep: it may end lines there.
+#[inline]
+fn check_no_lines_are_hidden(text: &str, from: usize) -> Result<(), Mismatch<'static>> {
+    let reason = "a carriage return is inside the line; lines must end in LF or CRLF";
+    find(b'\r', text.as_bytes(), from).map_or(Ok(()), |at| Err(Mismatch { reason, at: Some(at) }))
 }
 
 /// What parsing one stream keeps between records.

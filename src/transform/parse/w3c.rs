@@ -69,6 +69,7 @@ impl W3c {
 
     pub fn parse(&self, text: &str, header: &mut Header, draft: &mut Draft) -> Result<Parsed, Mismatch<'_>> {
         if let Some(directive) = text.strip_prefix('#') {
+            super::check_no_lines_are_hidden(text, 0)?;
             if directive.split_once(':').is_some_and(|(name, _)| name.trim().eq_ignore_ascii_case("fields")) {
                 *header = Header::new(Some(text.into()));
             }

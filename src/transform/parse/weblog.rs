@@ -118,6 +118,9 @@ impl Scanner {
             }
             start = end + step.until.bytes.len();
         }
+        if may_have_escapes {
+            super::check_no_lines_are_hidden(text, start)?;
+        }
         Ok(Parsed::Row { special_outside_cells: self.special_in_literals })
     }
 }

@@ -51,6 +51,9 @@ impl Lookup {
         let others = table.names.iter().enumerate().filter(|(column, _)| *column != table.key_column);
         let others = others.map(|(_, name)| Short(ColumnSettings { name: name.clone(), from: None }));
         let listed = settings.columns.clone().unwrap_or_else(|| others.collect());
+        if listed.is_empty() && !settings.drop_unmatched {
+            problems.add(key, "it would add no field, as the table has no other column; check `delimiter`");
+        }
         let key = format!("{key}.columns");
         let results = columns::add(&listed, &key, fields, problems).into_iter();
         let results = results
@@ -85,6 +88,8 @@ impl Table {
         if has_faults {
             return Err(format!("{path:?} is not UTF-8; convert it with iconv"));
         }
+        // Spreadsheets on the Mac can end lines in CR alone.
+        let text = if text.contains('\n') { text } else { text.replace('\r', "\n").into() };
         let has_tabs =
             text.lines().find(|line| !line.trim().is_empty()).is_some_and(|line| line.contains('\t'));
         let delimiter = csv::delimiter(settings.delimiter.as_deref(), if has_tabs { "\t" } else { "," })?;
@@ -159,7 +164,10 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = (usize, Result<Vec
     let is_filler = move |byte: u8| byte == delimiter || byte.is_ascii_whitespace();
     joined.filter(move |(_, record)| !record.bytes().all(is_filler)).map(move |(number, record)| {
         let values = csv::Values::new(&record, delimiter).take(csv::MOST_COLUMNS);
-        let values = values.map(|value| Ok(value.map_err(|fault| fault.reason)?.to_string(&record)));
+        let text_of = |value: csv::Value| {
+            if value.is_quoted { value.to_string(&record) } else { record[value.at].trim_ascii().to_owned() }
+        };
+        let values = values.map(|value| value.map(text_of).map_err(|fault| fault.reason.to_owned()));
         (number, values.collect())
     })
 }

@@ -18,6 +18,25 @@ fn the_last_delimited_column_takes_the_rest_and_missing_ones_are_null() {
 }
 
 #[test]
+fn lines_that_end_in_cr_alone_are_rejected_where_no_field_would_keep_them() {
+    let hit = crate::transform::testing::COMBINED_LINE;
+    for (toml, log) in [
+        ("parse = 'combined'", format!("{hit}\r{hit}\r")),
+        ("parse = { format = 'csv', columns = ['a', 'b'] }", "a,b\r1,2\r".to_owned()),
+        ("parse = 'w3c'", "#Fields: date time\r2026-03-14 10:00:00\r".to_owned()),
+    ] {
+        assert!(run(toml, log)[0].starts_with("rejected: a carriage return"), "{toml}");
+    }
+}
+
+#[test]
+fn a_quoted_csv_value_may_follow_spaces() {
+    let toml = "parse = { format = 'csv', columns = ['a', 'b', 'c'] }";
+    assert_eq!(run(toml, "a, \"b\", c\n1, \"x, y\", 3")[1], "1|x, y| 3");
+    assert!(crate::transform::parse::csv::ends_in_quotes(b"1,  \"x", b',', false));
+}
+
+#[test]
 fn regex_groups_are_fields() {
     let toml = r"parse = { format = 'regex', pattern = '^(?<level>[A-Z]+)( (?<code>\d+))?: (?<message>.*)' }";
     assert_outcomes(

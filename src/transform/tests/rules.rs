@@ -64,6 +64,8 @@ fn lookup_joins_a_table_as_people_save_it() {
     );
     assert_eq!(run(&toml(", key = 'id', columns = ['size'], default = 0"), "3"), ["3|∅|0"]);
     assert_eq!(run(&toml(", columns = ['size'], drop_unmatched = true"), "1\n3"), ["1|∅|10", "filtered"]);
+    std::fs::write(table.path(), "ID, Full Name, size\r1, \" Oslo, Norway\", 10\r2, Bergen , 5\r").unwrap();
+    assert_eq!(run(&toml(""), "1\n2"), ["1|∅| Oslo, Norway|10", "2|∅|Bergen|5"]);
 }
 
 #[test]
@@ -97,6 +99,7 @@ fn a_faulty_table_is_refused_by_line() {
         (b"k,v\n1,\"x\n", "", "line 2: a quote is never closed"),
         (b"k,v\n1,\xff\n", "", "is not UTF-8"),
         (b"", "", "is empty"),
+        (b"k;v\n1;x\n", "", "check `delimiter`"),
         (b"k,b\n", "", "lookup.columns.0: there is already a field `b`"),
         (b"k,name\n", ", columns = ['nme']", "the table has no column \"nme\" (did you mean `name`?)"),
         (b"k,v\n", ", key = 'id'", "the table has no column \"id\""),
