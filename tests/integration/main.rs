@@ -2,6 +2,7 @@
 
 mod commands;
 mod elasticsearch;
+mod files;
 mod formats;
 mod forms;
 mod operations;
