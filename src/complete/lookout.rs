@@ -90,30 +90,52 @@ impl Sighting {
 
     /// `None` while the warehouse or the metastore is still at work on what was seen.
     pub fn word(&mut self, desk: &Desk, shipper: &Shipper) -> Result<Option<Word>, Doubt> {
-        while let Some((log, length)) = self.owed.last() {
-            let mut state = log.state();
-            let (is_drained, progress) =
-                (state.is_drained_by(Output::Warehouse), state.progress(Output::Warehouse));
-            let (delivered, days) = (progress.delivered.offset(), progress.days);
-            let holder = &state.holder;
-            if delivered < *length {
-                if !is_drained {
-                    return Ok(None);
-                } else if holder.is_gone() || holder.length < *length {
-                    return Err(Doubt::Unsettled);
-                } else if !holder.is_finished {
-                    let reason = format!("the last line of {} is unfinished", holder.path);
-                    self.word.hold(desk, earliest_next_line(desk, log, days), reason);
+        let mut word = self.word.clone();
+        for index in (0..self.owed.len()).rev() {
+            let (log, length) = &self.owed[index];
+            match debt(desk, log, *length)? {
+                Debt::InTransit => return Ok(None),
+                Debt::UnfinishedLine(time) if time < self.word.through => {
+                    word.hold(desk, time, format!("the last line of {} is unfinished", log.path()));
                 }
+                _ => drop(self.owed.swap_remove(index)),
             }
-            drop(state);
-            self.owed.pop();
         }
         // In this order: a folder is noted before any cursor passes its rows.
         let mut unregistered = shipper.hive.iter().flat_map(|(unregistered, _)| unregistered.folders());
-        let is_waiting =
-            unregistered.any(|folder| desk.calendar.period_under(&folder).start < self.word.through);
-        Ok((!is_waiting).then(|| self.word.clone()))
+        let is_waiting = unregistered.any(|folder| desk.calendar.period_under(&folder).start < word.through);
+        Ok((!is_waiting).then_some(word))
+    }
+
+    /// Whether its word will be no better later. Behind a buffered writer every look ends in half a
+    /// line, so a new look cannot take the place of one that waits for its line to end.
+    pub fn is_spent(&self) -> bool {
+        self.owed.is_empty()
+    }
+}
+
+enum Debt {
+    Paid,
+    InTransit,
+    /// With the earliest time that it is taken to have.
+    UnfinishedLine(Timestamp),
+}
+
+/// What the warehouse lacks of the log's first `length` bytes.
+fn debt(desk: &Desk, log: &Log, length: u64) -> Result<Debt, Doubt> {
+    let mut state = log.state();
+    let progress = state.progress(Output::Warehouse);
+    let (delivered, days) = (progress.delivered.offset(), progress.days);
+    if delivered >= length {
+        Ok(Debt::Paid)
+    } else if !state.is_drained_by(Output::Warehouse) {
+        Ok(Debt::InTransit)
+    } else if state.holder.is_gone() || state.holder.length < length {
+        Err(Doubt::Unsettled)
+    } else if state.holder.is_finished {
+        Ok(Debt::Paid)
+    } else {
+        Ok(Debt::UnfinishedLine(earliest_next_line(desk, log, days)))
     }
 }
 

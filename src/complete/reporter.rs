@@ -160,7 +160,7 @@ impl Reporter {
     /// The sighting's word, once it has one.
     fn word(&mut self) -> Option<Word> {
         let outcome = self.sighting.as_mut()?.word(&self.desk, &self.shipper).transpose()?;
-        self.sighting = None;
+        self.sighting.take_if(|sighting| outcome.is_err() || sighting.is_spent());
         let word = outcome.map_err(|doubt| self.look_later(doubt)).ok()?;
         match word.held_by.clone() {
             Some(reason) => self.look_later(Doubt::Obstacle(reason)),

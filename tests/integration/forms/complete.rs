@@ -243,6 +243,19 @@ fn under_a_continuous_writer_no_marker_comes_before_its_rows_and_the_notes_do_no
 }
 
 #[test]
+fn a_slow_writer_that_always_stops_in_mid_line_holds_a_marker_only_until_that_line_ends() {
+    let site = Site::new(&alone().replace("settle = \"0s\"", ""));
+    let lines = hits(0..3);
+    let (first, second) = lines[..lines.len() - 9].split_at(lines.len() / 2);
+    site.append("logs/access.log", first);
+    let service = site.serve();
+    service.wait_for_log("is unfinished");
+    site.run(WAIT).expect(1);
+    site.append("logs/access.log", second);
+    eventually((1, vec![0, 1]), || (markers(&site).len(), site.numbers()));
+}
+
+#[test]
 fn late_rows_land_are_counted_and_show_in_wait() {
     let site = Site::new(&(alone() + "compaction_takes = \"1s\""));
     site.append("logs/access.log", hits(0..3));
