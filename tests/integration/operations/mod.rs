@@ -1,11 +1,15 @@
 //! What an operator gets beside the binary: the demo, units, packages, monitoring and the manual.
 
 mod first_steps;
+mod monitoring;
 mod packages;
 mod systemd;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use regex::Regex;
 
 use crate::support::site::Outcome;
 
@@ -15,6 +19,11 @@ fn project(path: &str) -> PathBuf {
 
 fn read(path: &str) -> String {
     std::fs::read_to_string(project(path)).expect(path)
+}
+
+/// What the first group of `pattern` finds in `text`.
+fn captures(pattern: &str, text: &str) -> BTreeSet<String> {
+    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
 }
 
 /// Runs `script` in `folder`, and expects every command of it to succeed.
