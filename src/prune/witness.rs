@@ -17,6 +17,7 @@ use crate::pipeline::shipper::Shipper;
 use crate::source::file::FileKey;
 use crate::source::log::{Holder, Log, LogState};
 use crate::source::progress::{Keep, Output, Progress};
+use crate::state::overwrites;
 
 pub struct Witness {
     shipper: Arc<Shipper>,
@@ -84,7 +85,10 @@ impl Witness {
         else {
             return Ok(());
         };
-        if has_taken_all(&state, Output::Elasticsearch) {
+        let overwritten = overwrites::marked(&self.aside.agent.state, &self.plan().name);
+        let (first, last) = progress.days.unwrap_or((Date::MIN, Date::MAX));
+        let is_in_doubt = overwritten.iter().any(|days| first <= *days.end() && *days.start() <= last);
+        if has_taken_all(&state, Output::Elasticsearch) && !is_in_doubt {
             self.check_indices(search, progress, file, now)
         } else {
             self.check_documents(search, &detached)

@@ -1,6 +1,7 @@
 //! `state_dir`. Cursors in it are a cache: whatever is missing or damaged is worked out again from
 //! the outputs, and a failure to save stops nothing.
 
+pub mod overwrites;
 pub mod placements;
 pub mod rejects;
 pub mod snapshot;

@@ -48,6 +48,13 @@ pub fn run(setup: &Setup, request: &Request, terms: &Terms) -> Result<Summary> {
         shippers.iter().try_for_each(|shipper| refuse_if_placed_otherwise(shipper))?;
     }
     let summary = voyage::run(setup, &shippers, terms);
+    if summary.as_ref().is_ok_and(|summary| summary.exit_status == 0)
+        && (request.overwrite || request.files.is_empty())
+    {
+        for run in shippers.iter().map(|shipper| &shipper.run) {
+            crate::state::overwrites::clear(&run.agent.state, &run.plan.name, &days_of(run));
+        }
+    }
     if request.files.is_empty() {
         let own = shippers.iter().filter(|shipper| shares_streams_with_service(&shipper.run.plan, request));
         own.for_each(|shipper| shipper.save());

@@ -29,6 +29,7 @@ use crate::refuse;
 use crate::source::log::Log;
 use crate::source::progress::Output;
 use crate::source::reader::{Cutting, Ending, Reader};
+use crate::state::overwrites;
 use crate::state::placements::Placement;
 use crate::warehouse::ledger::{self, Ledger, Listing};
 use crate::warehouse::manifest::{self, Manifest};
@@ -120,6 +121,11 @@ impl Clearance<'_> {
 
     pub fn delete(self) -> Result<()> {
         let (shipper, run) = (self.shipper, &self.shipper.run);
+        if run.plan.search.is_some() && self.logs.iter().any(|log| !is_its_own(&log.stream)) {
+            overwrites::mark(&run.agent.state, &run.plan.name, &days_of(run)).context(
+                "nothing was deleted, since `state_dir` cannot be written; run this as the service's user",
+            )?;
+        }
         if let Some((plan, table)) = run.plan.warehouse.as_ref().zip(shipper.table.as_ref()) {
             table.forget_assumption()?;
             // A table that refuses the new rows must keep the old.

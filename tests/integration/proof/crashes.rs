@@ -66,6 +66,23 @@ fn a_crash_in_an_overwrite_keeps_the_log_until_the_same_command_finishes() {
 }
 
 #[test]
+fn a_log_stays_while_an_overwrite_has_not_put_its_documents_back() {
+    let search = SearchMock::start();
+    let site = site_with(&(ACCESS.to_owned() + &index(&search.url(), "a")));
+    site.run(&["--once"]).expect(0);
+    crash_at(&site, "overwrite.index", &["--backfill", "2026-03-14", "--overwrite"]);
+    search.stop();
+    site.run(&["--backfill", "2026-03-14", "--timeout", "1s"]).expect(1);
+    search.restart();
+    assert_eq!((site.numbers().len(), search.count()), (12, 0));
+    site.run(&["prune"]).expect(0).saying("the index a lacks 12");
+
+    site.run(&["--backfill", "2026-03-14"]).expect(0);
+    search.state().write_only = true;
+    site.run(&["prune"]).expect(0).saying("deleted 1 file");
+}
+
+#[test]
 #[ignore = "needs tests/run"]
 fn a_crash_at_any_step_on_real_servers_ends_with_the_same_table() {
     let registering = [
