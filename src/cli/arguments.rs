@@ -10,6 +10,8 @@ use crate::forms::days::Days;
 use crate::forms::setup::Overrides;
 use crate::transform::Context;
 
+pub const DEFAULT_CONFIG: &str = "/etc/logferry/agent.toml";
+
 const EXAMPLES: &str = "\
 Examples:
   logferry                                  run as a service
@@ -40,7 +42,7 @@ pub struct Arguments {
 #[command(next_help_heading = "Options for every form")]
 pub struct Common {
     /// The configuration file
-    #[arg(long, short, global = true, value_name = "FILE", default_value = "/etc/logferry/agent.toml")]
+    #[arg(long, short, global = true, value_name = "FILE", default_value = DEFAULT_CONFIG)]
     pub config: PathBuf,
     /// Use only this pipeline; may be repeated
     #[arg(long, short, global = true, value_name = "NAME")]
@@ -88,8 +90,18 @@ pub struct Shipping {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Look at a log, and print a configuration to start from
+    Init(super::init::Options),
     /// Find every fault in the configuration, and show which files it matches
     Check(super::check::Options),
+    /// Show the first rows of a log, where each would go, and why a line is rejected
+    Preview(super::preview::Options),
+    /// Print the SQL that makes each pipeline's table
+    Ddl(super::ddl::Options),
+    /// Show what each output has, how far it is behind, and its present error
+    Status(super::status::Options),
+    /// Set the local logs against the warehouse's files and the index, and print the repair
+    Verify(super::verify::Options),
     /// Delete the files that are old and delivered, and say why each other stays
     Prune(super::prune::Options),
     /// Exit 0 once every host has delivered a day, to gate the job that reads it

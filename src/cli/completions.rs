@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use super::arguments::{Arguments, Common};
-use super::terminal::say_document;
+use super::terminal::say_document_or_json;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,6 +21,6 @@ pub struct Options {
 pub fn run(common: &Common, options: &Options) -> Result<u8> {
     let mut script = Vec::new();
     clap_complete::generate(options.shell, &mut Arguments::command(), "logferry", &mut script);
-    say_document(&String::from_utf8(script)?, "script", common.json);
+    say_document_or_json(&String::from_utf8(script)?, "script", common.json);
     Ok(0)
 }

@@ -6,7 +6,7 @@ use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
 use super::arguments::{Arguments, Common};
-use super::terminal::say_document;
+use super::terminal::say_document_or_json;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  logferry man | man -l -")]
@@ -20,11 +20,11 @@ pub fn run(common: &Common, _: &Options) -> Result<u8> {
     top.render_synopsis_section(&mut page)?;
     top.render_description_section(&mut page)?;
     top.render_options_section(&mut page)?;
-    let mut page = String::from_utf8(page)? + ".SH EXAMPLES\n" + &examples(&program) + ".SH COMMANDS\n";
+    let mut page = String::from_utf8(page)? + ".PP\n" + &examples(&program) + ".SH COMMANDS\n";
     for command in program.get_subcommands() {
         page += &section(command)?;
     }
-    say_document(&page, "page", common.json);
+    say_document_or_json(&page, "page", common.json);
     Ok(0)
 }
 

@@ -3,12 +3,18 @@
 mod arguments;
 mod check;
 mod completions;
+mod ddl;
+mod init;
 mod logging;
 mod man;
+mod preview;
 mod progress;
 mod prune;
 mod ship;
+mod status;
+mod table;
 mod terminal;
+mod verify;
 mod wait;
 
 use std::process::ExitCode;
@@ -58,7 +64,12 @@ fn run(Arguments { common, shipping, command }: &Arguments) -> Result<u8> {
         Some(_) if shipping.once || shipping.backfill.is_some() => {
             refuse!("--once and --backfill take no command; for a FILE of that name, write ./NAME")
         }
+        Some(Command::Init(options)) => init::run(common, options),
         Some(Command::Check(options)) => check::run(common, options),
+        Some(Command::Preview(options)) => preview::run(common, options),
+        Some(Command::Ddl(options)) => ddl::run(common, options),
+        Some(Command::Status(options)) => status::run(common, options),
+        Some(Command::Verify(options)) => verify::run(common, options),
         Some(Command::Prune(options)) => prune::run(common, options),
         Some(Command::Wait(options)) => wait::run(common, options),
         Some(Command::Completions(options)) => completions::run(common, options),

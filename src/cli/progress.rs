@@ -75,11 +75,12 @@ impl Drop for Progress {
 fn describe(done: u64, left: u64, elapsed: Duration) -> String {
     let rate = done as f64 / elapsed.as_secs_f64();
     let rest = match Duration::try_from_secs_f64(left as f64 / rate) {
+        _ if done + left == 0 => return "starting".to_owned(),
         _ if left == 0 => "finishing".to_owned(),
         Ok(time) => format!("{} left", HumanDuration(time)),
         Err(_) => "waiting".to_owned(),
     };
-    let (share, total) = ((100 * done).checked_div(done + left).unwrap_or(100), HumanBytes(done + left));
+    let (share, total) = (100 * done / (done + left), HumanBytes(done + left));
     format!("{share}% of {total}, {}/s, {rest}", HumanBytes(rate as u64))
 }
 
@@ -92,6 +93,6 @@ mod tests {
         let after_ten_seconds = |done, left| describe(done, left, Duration::from_secs(10));
         assert_eq!(after_ten_seconds(10 << 20, 30 << 20), "25% of 40.00 MiB, 1.00 MiB/s, 30 seconds left");
         assert_eq!(after_ten_seconds(0, 1024), "0% of 1.00 KiB, 0 B/s, waiting");
-        assert_eq!(after_ten_seconds(0, 0), "100% of 0 B, 0 B/s, finishing");
+        assert_eq!(after_ten_seconds(0, 0), "starting");
     }
 }

@@ -57,10 +57,12 @@ pub fn say_marked(mark: Mark, line: impl AsRef<str>) {
 }
 
 /// Prints a text that is meant for a file: as it is, or in JSON under `key`.
-pub fn say_document(text: &str, key: &str, as_json: bool) {
-    if as_json {
-        return say_json(&serde_json::json!({ key: text }));
-    }
+pub fn say_document_or_json(text: &str, key: &str, as_json: bool) {
+    if as_json { say_json(&serde_json::json!({ key: text })) } else { say_document(text) }
+}
+
+/// Keeps its lines and tabs.
+pub fn say_document(text: &str) {
     text.lines().for_each(|line| print(&line.split('\t').map(printable).collect::<Vec<_>>().join("\t")));
 }
 
@@ -99,5 +101,9 @@ pub fn count(number: u64, noun: &str) -> String {
 /// The counts that are not zero, each after a comma.
 pub fn others(counts: &[(u64, &str)]) -> String {
     let counts = counts.iter().filter(|(number, _)| *number > 0);
-    counts.map(|(number, what)| format!(", {} {what}", indicatif::HumanCount(*number))).collect()
+    let phrase = |(number, what): &(u64, &str)| match what.strip_prefix("values ") {
+        Some(what) => format!(", {} {what}", count(*number, "value")),
+        None => format!(", {} {what}", indicatif::HumanCount(*number)),
+    };
+    counts.map(phrase).collect()
 }

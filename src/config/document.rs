@@ -8,6 +8,9 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::problem::{Problems, suggestion};
 
+/// A file with more is no configuration at all.
+const MOST_ERRORS: usize = 50;
+
 pub type Node<'a> = Spanned<DeValue<'a>>;
 
 /// The root, or the line and message of each syntax error.
@@ -16,13 +19,25 @@ pub fn parse(text: &str) -> Result<Node<'_>, Vec<(usize, String)>> {
     if errors.is_empty() {
         return Ok(Spanned::new(root.span(), DeValue::Table(root.into_inner())));
     }
-    let mut faults: Vec<_> = errors
-        .iter()
-        .map(|error| (line_at(text, error.span().map_or(0, |span| span.start)), error.message().to_owned()))
-        .collect();
+    let fault = |error: &toml::de::Error| {
+        let line = line_at(text, error.span().map_or(0, |span| span.start));
+        (line, error.message().to_owned() + lookalike_in(text.lines().nth(line - 1).unwrap_or_default()))
+    };
+    let mut faults: Vec<_> = errors.iter().take(MOST_ERRORS).map(fault).collect();
     faults.sort_by_key(|(line, _)| *line);
     faults.dedup_by_key(|(line, _)| *line);
     Err(faults)
+}
+
+/// What pasting from a web page or a word processor brings along, and no editor shows.
+fn lookalike_in(line: &str) -> &'static str {
+    if line.contains(|letter: char| letter.is_whitespace() && !letter.is_ascii()) {
+        "; the line has a space that is not a plain one, such as a no-break space"
+    } else if line.contains(['“', '”', '‘', '’']) {
+        "; the line has curly quotes, where TOML takes straight ones"
+    } else {
+        ""
+    }
 }
 
 fn line_at(text: &str, offset: usize) -> usize {

@@ -20,6 +20,7 @@ use self::agent::{AgentSettings, PipelineSettings};
 use self::problem::Problems;
 use self::transform::TransformSettings;
 
+pub const DEFAULT_STATE_DIR: &str = "/var/lib/logferry";
 const LARGEST: u64 = 4 << 20;
 
 #[derive(Clone)]
@@ -122,7 +123,7 @@ impl Config {
     }
 
     pub fn state_dir(&self) -> PathBuf {
-        self.agent.state_dir.clone().unwrap_or_else(|| PathBuf::from("/var/lib/logferry"))
+        self.agent.state_dir.clone().unwrap_or_else(|| PathBuf::from(DEFAULT_STATE_DIR))
     }
 
     /// Records problems of the pipeline at `index`, or of the file's top.

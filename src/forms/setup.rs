@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::time::SystemTime;
+use std::{fs, io};
 
 use anyhow::Result;
 
@@ -87,6 +88,22 @@ impl Setup {
             Ok(shipper)
         };
         self.followers()?.into_iter().map(resume).collect()
+    }
+
+    /// For the reports, which would take a state that they may not read for one that is lost.
+    pub fn require_readable_state(&self) -> Result<()> {
+        let state = self.agent.state.path();
+        let is_denied = |error: &io::Error| error.kind() == io::ErrorKind::PermissionDenied;
+        let entries = fs::read_dir(state).into_iter().flatten().flatten();
+        let files = entries.map(|entry| entry.path()).filter(|path| path.is_file());
+        let mut paths = std::iter::once(state.to_owned()).chain(files);
+        match paths.find(|path| fs::File::open(path).as_ref().is_err_and(is_denied)) {
+            Some(path) => refuse!(
+                "this user may not read {} (`state_dir`); run this with sudo, or as the service's user",
+                path.display()
+            ),
+            None => Ok(()),
+        }
     }
 
     /// Only the machine's own name is remembered: one that was given needs no remembering.

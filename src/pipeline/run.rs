@@ -23,6 +23,8 @@ pub enum Form {
     Backfill(RangeInclusive<Date>),
     /// Reads the state and the outputs, and ships nothing.
     Report,
+    /// Reads the rows of these days that the service would ship.
+    Audit(RangeInclusive<Date>),
 }
 
 /// What all the pipelines of one process share.

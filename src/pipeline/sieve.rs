@@ -109,7 +109,8 @@ fn reason_to_leave(run: &Run, row: &Row, days: &mut Option<(Date, Date)>) -> Opt
     }
     match &run.form {
         Form::Backfill(days) => (!days.contains(&day)).then_some(Keep::OtherDays),
-        Form::Service | Form::Once | Form::Report => {
+        Form::Audit(days) if !days.contains(&day) => Some(Keep::OtherDays),
+        Form::Service | Form::Once | Form::Report | Form::Audit(_) => {
             run.plan.since.is_some_and(|since| time.instant < since).then_some(Keep::RowsBeforeSince)
         }
     }

@@ -2,3 +2,7 @@
 
 pub mod check;
 pub mod connect;
+pub mod init;
+pub mod preview;
+pub mod status;
+pub mod verify;

@@ -1,7 +1,7 @@
 //! `--backfill`: ships the rows of some days that an output lacks. It trusts the outputs over the
 //! state, and never moves the service's cursors.
 
-mod files;
+pub mod files;
 mod overwrite;
 
 use std::ops::RangeInclusive;

@@ -32,6 +32,8 @@ const FRESH_FOR: Duration = Duration::from_secs(30);
 pub struct WarehouseAudit {
     run: Arc<Run>,
     plan: WarehousePlan,
+    /// A row that is in no segment, and begins at this offset or later, is waiting rather than missing.
+    pub waiting_from: u64,
     answers: Answers,
 }
 
@@ -55,9 +57,9 @@ pub struct PlaceFindings {
     pub place: Place,
     /// This log's, by their start.
     pub segments: Vec<Held>,
-    /// Rows in no segment, and the offset of the first.
+    /// Rows in no segment.
     pub missing: u64,
-    pub first_missing: Option<u64>,
+    pub waiting: u64,
     /// Rows in more than one.
     pub doubled: u64,
     pub is_unregistered: bool,
@@ -91,7 +93,12 @@ impl Answers {
 impl WarehouseAudit {
     /// `None` for a pipeline with no warehouse. `run` comes from [`Run::aside`].
     pub fn new(run: &Arc<Run>) -> Option<Self> {
-        Some(Self { run: run.clone(), plan: run.plan.warehouse.clone()?, answers: Answers::new() })
+        Some(Self {
+            run: run.clone(),
+            plan: run.plan.warehouse.clone()?,
+            waiting_from: u64::MAX,
+            answers: Answers::new(),
+        })
     }
 
     /// `log` comes from [`super::detach`].
@@ -180,7 +187,7 @@ impl Matcher<'_> {
             place,
             segments,
             missing: 0,
-            first_missing: None,
+            waiting: 0,
             doubled: 0,
             is_unregistered: false,
             passed: 0,
@@ -204,8 +211,7 @@ impl Matcher<'_> {
         }
         found.doubled += u64::from(holders > 1);
         if holders == 0 {
-            found.missing += 1;
-            found.first_missing.get_or_insert(offset);
+            *if offset < self.audit.waiting_from { &mut found.missing } else { &mut found.waiting } += 1;
         }
         Ok(Some(held_to).filter(|held_to| (1..end.position.offset).contains(held_to)))
     }

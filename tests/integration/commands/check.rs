@@ -21,6 +21,7 @@ fn the_matching_files_are_listed_with_what_holds_each_back() {
     assert_eq!(files.as_array().unwrap().len(), 3);
     assert_eq!([0, 1, 2].map(troubles), [[false, false], [false, true], [true, false]]);
     site.run(&["check"]).expect(0).saying("can read 1 file").saying("it is a link").saying("does not match");
+    site.run(&["prune", "--dry-run"]).expect(0).saying("access.log.2: `path_fields`").saying("kept 3");
 }
 
 #[test]
@@ -29,6 +30,12 @@ fn every_fault_is_reported_at_once_with_its_line() {
     let outcome = site.run(&["check", "--json"]).expect(2).saying("did you mean `settle`");
     let faults = outcome.json()["faults"].take();
     assert_eq!([&faults[0]["line"], &faults[1]["line"]], [9, 13]);
+}
+
+#[test]
+fn what_only_looks_like_toml_is_named() {
+    let site = Site::new(&ACCESS.replace("name =", "name\u{a0}=").replace("\"0s\"", "“0s”"));
+    site.run(&["check"]).expect(2).saying("no-break space").saying("curly quotes");
 }
 
 #[test]

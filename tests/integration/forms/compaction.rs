@@ -43,6 +43,7 @@ fn compacted_rows_are_never_shipped_again_are_pruned_and_cannot_be_overwritten()
     site.run(&["wait", DATE, "--compactable"]).expect(0);
     compact(&site);
     site.run(WAIT).expect(0);
+    site.run(&["verify", DATE]).expect(0).saying("3 compacted");
     site.forget_state();
     site.run(&["--once"]).expect(0).saying("3 already there");
     site.run(&["--backfill", DATE]).expect(0).saying("3 already there");
