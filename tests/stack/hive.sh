@@ -30,7 +30,9 @@ use_spark() {
   java_home=$(jdk 17 21)
   jars=$(classpath "$spark")
   classes=$(compiled SqlServer --release 17 -cp "$jars")
+  jars+=:$(connectors_classpath)
   use_hive_java "$java_home" "$classes:$jars"
+  use_s3_server
 }
 
 use_metastore() {

@@ -27,7 +27,7 @@ open_stack() {
     # shellcheck source=/dev/null
     source "$dir/settings"
     local name next=$stack
-    for name in namenode{,2}{,.http} datanode{,{2..9}}{,.data} metastore sql search{,.transport} s3 kdc; do
+    for name in namenode{,2}{,.http} datanode{,{2..9}}{,.data} metastore sql search{,.transport} s3 kdc mariadb; do
       port[$name]=$((next++))
     done
   fi
@@ -40,7 +40,7 @@ new_stack() {
   servers=()
   while (($#)); do
     case $1 in
-      hdfs | hive | search | s3) servers+=("$1") ;;
+      hdfs | hive | search | s3 | mariadb) servers+=("$1") ;;
       --ha) namenodes=2 ;;
       --kerberos) kerberos=true ;;
       --secure) namenodes=2 kerberos=true datanodes=5 ;;
@@ -93,7 +93,7 @@ processes() { # SERVER
   case $1 in
     hdfs) numbered namenode "$namenodes"; numbered datanode "$datanodes" ;;
     hive) echo metastore ;;
-    search | s3 | sql | kdc) echo "$1" ;;
+    search | s3 | sql | kdc | mariadb) echo "$1" ;;
     *) fail "unknown server $1: there are hdfs, hive, search and s3" ;;
   esac
 }
@@ -159,6 +159,7 @@ stack_env() {
   if has hive; then echo "LOGFERRY_TEST_METASTORE=$(metastore_uri)"; fi
   if has search; then echo "LOGFERRY_TEST_SEARCH=http://127.0.0.1:${port[search]}"; fi
   if has s3; then echo "LOGFERRY_TEST_S3=http://127.0.0.1:${port[s3]}"; fi
+  if has mariadb; then echo "LOGFERRY_TEST_MARIADB=127.0.0.1:${port[mariadb]}"; fi
   if $kerberos; then echo "KRB5_CONFIG=$dir/krb5.conf"; fi
 }
 
