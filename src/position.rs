@@ -77,6 +77,14 @@ impl RowId {
         Self(text)
     }
 
+    /// What [`Self::new`] made `text` of. `None` if it is no id.
+    pub fn parts(text: &str) -> Option<(Origin, u64, u64)> {
+        let mut raw = [[0; 8]; 3];
+        let length = URL_SAFE_NO_PAD.decode_slice(text, raw.as_flattened_mut()).ok()?;
+        let [origin, offset, chain] = raw.map(u64::from_be_bytes);
+        (length == size_of_val(&raw)).then_some((Origin(origin), offset, chain))
+    }
+
     pub fn as_bytes(&self) -> &[u8; 32] {
         &self.0
     }

@@ -1,6 +1,6 @@
 //! Jittered exponential backoff. The only module that knows the `backoff` crate.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use backoff::backoff::Backoff as _;
@@ -45,6 +45,20 @@ pub fn briefly<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
         }
     }
     step()
+}
+
+/// Repeats a step that a one-shot run cannot start without, for as long as its `--timeout` allows.
+pub fn patiently<T>(patience: Duration, mut step: impl FnMut() -> Result<T>) -> Result<T> {
+    let (started, mut backoff) = (Instant::now(), Backoff::default());
+    loop {
+        match step() {
+            Err(error) if !is_refusal(&error) && started.elapsed() < patience => {
+                tracing::warn!(error = format!("{error:#}"), "trying again");
+                std::thread::sleep(backoff.next_delay());
+            }
+            done => return done,
+        }
+    }
 }
 
 #[cfg(test)]

@@ -36,7 +36,11 @@ pub fn run(common: &Common, shipping: &Shipping) -> Result<u8> {
         Some(days) => {
             let (files, overwrite, is_other_host) =
                 (&shipping.files, shipping.overwrite, shipping.host.is_some());
-            backfill::run(&setup, &backfill::Request { days, files, overwrite, is_other_host }, &terms)
+            backfill::run(
+                &setup,
+                &backfill::Request { days, files, overwrite, is_other_host, timeout },
+                &terms,
+            )
         }
         None => once::run(&setup, &terms),
     };

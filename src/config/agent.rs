@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use super::elasticsearch::ElasticsearchSettings;
 use super::hive::HiveSettings;
+use super::source::SourceSettings;
 use super::transform::shapes::OneOrMany;
 use super::units::{Interval, Size};
 use super::warehouse::WarehouseSettings;
@@ -87,6 +88,9 @@ pub struct PipelineSettings {
     /// A longer line goes to the rejects.
     #[serde(default = "default_max_line_bytes")]
     pub max_line_bytes: Size,
+    /// How to read remote FILEs.
+    #[serde(default)]
+    pub source: SourceSettings,
     pub warehouse: Option<WarehouseSettings>,
     pub hive: Option<HiveSettings>,
     pub elasticsearch: Option<ElasticsearchSettings>,

@@ -5,6 +5,7 @@ mod document;
 pub mod elasticsearch;
 pub mod hive;
 pub mod problem;
+pub mod source;
 pub mod store;
 pub mod transform;
 pub mod units;

@@ -21,6 +21,7 @@ use anyhow::Result;
 
 pub use self::client::Client;
 pub use self::definition::ddl;
+pub use self::location::same_folder;
 use crate::warehouse::layout::{Column, Layout};
 
 /// A table as its files are read back.

@@ -6,6 +6,7 @@
 
 pub mod audit;
 pub mod crew;
+pub mod export;
 pub mod feed;
 pub mod host;
 mod indexing;

@@ -83,6 +83,9 @@ pub fn compile_all<'a>(
 impl Plan {
     pub fn compile(config: &PipelineConfig, context: &Context, problems: &mut Problems) -> Option<Self> {
         let settings = &config.settings;
+        if settings.source.hive.is_some() {
+            return super::export::unbound(config, context, problems);
+        }
         let is_name_letter = |letter: char| letter.is_alphanumeric() || "-_.".contains(letter);
         if !(1..=100).contains(&settings.name.len())
             || settings.name.starts_with('.')

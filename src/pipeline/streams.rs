@@ -37,6 +37,12 @@ pub fn remote(plan: &Plan, url: &str, date: Date) -> Result<Stream, String> {
     own(plan, "", Codec::split(url).0, url, date)
 }
 
+/// A file of a table. Its rows are the same rows whichever DATE they are exported under.
+pub fn table_file(plan: &Plan, url: &str, path_fields: Vec<(String, String)>, date: Option<Date>) -> Stream {
+    let origin = Origin::of("", &plan.name, url.as_bytes(), &plan.set);
+    Stream { host: String::new(), name: url.to_owned(), origin, path_fields, date }
+}
+
 fn own(plan: &Plan, host: &str, name: &str, path: &str, date: Date) -> Result<Stream, String> {
     let date = Some(date).filter(|_| !plan.transform.has_own_time());
     let name = date.map_or_else(|| name.to_owned(), |date| format!("{name}@{date}"));

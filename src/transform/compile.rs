@@ -9,7 +9,7 @@ use super::fields::Fields;
 use super::parse::Parser;
 use super::rewrite::Rewrite;
 use super::rules::Rules;
-use super::{Context, Transform, decode, multiline};
+use super::{Context, Stored, Transform, decode, multiline, stored};
 use crate::config::problem::Problems;
 use crate::config::transform::{ParseSettings, TransformSettings};
 use crate::record::Framing;
@@ -18,20 +18,36 @@ use crate::row::{FieldId, Kind};
 impl Transform {
     /// `None` if it added to `problems`.
     pub fn compile(settings: &TransformSettings, context: &Context, problems: &mut Problems) -> Option<Self> {
+        Self::compile_for(None, settings, context, problems)
+    }
+
+    /// As [`Self::compile`], for a log's lines or for the rows of a `table`.
+    pub fn compile_for(
+        table: Option<&Stored>,
+        settings: &TransformSettings,
+        context: &Context,
+        problems: &mut Problems,
+    ) -> Option<Self> {
         let earlier_problems = problems.0.len();
         let encoding = problems.check("encoding", decode::encoding(settings.encoding.as_deref()));
         let encoding = encoding.unwrap_or(encoding_rs::UTF_8);
         let rewrite = Rewrite::compile(settings, problems);
 
         let mut fields = Fields::default();
-        let parsers = parsers(settings, &mut fields, problems);
+        let mut parsers = if table.is_none() { parsers(settings, &mut fields, problems) } else { Vec::new() };
+        table.inspect(|table| stored::add(&table.columns, &mut fields, problems));
         let parsed = 0..fields.len();
+        table.inspect(|table| stored::add(&table.from_path, &mut fields, problems));
         let path_pattern = path_pattern(settings, &mut fields, problems);
         let constants = constants(settings, context, &mut fields, problems);
         let first_ruled = fields.len();
         let mut rules = Rules::compile(settings, &mut fields, problems);
         let ruled = first_ruled..fields.len();
-        let built_ins = fields.add_built_ins(settings.redact.is_empty());
+        let mut built_ins = fields.add_built_ins(settings.redact.is_empty());
+        parsers.extend(table.map(|table| table.parser(&fields.schema)));
+        let stored_id = table.and_then(|table| table.built_in("row_id", &fields.schema));
+        // A stored row's `line` is a column of its table, or nothing.
+        built_ins.line.take_if(|_| table.is_some());
 
         let mut typist = Typist::new(settings, &mut fields, ruled.clone(), problems);
         let unparsed = typist.unparsed(parsed.end, &constants, problems);
@@ -44,6 +60,7 @@ impl Transform {
             schema: fields.schema,
             default_columns: parsed.chain(ruled).collect(),
             built_ins,
+            stored_id,
             encoding,
             framing: Framing { newline: decode::newline(encoding), joining },
             rewrite,

@@ -29,7 +29,7 @@ enum Target {
 }
 
 pub struct EventTime {
-    fields: Vec<FieldId>,
+    pub fields: Vec<FieldId>,
     slot: usize,
     /// Why a record without this time is rejected.
     pub complaint: String,

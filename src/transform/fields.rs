@@ -43,7 +43,7 @@ impl Fields {
         self.add_unreserved("line", Kind::Text)
     }
 
-    fn add_unreserved(&mut self, name: &str, kind: Kind) -> Result<FieldId, String> {
+    pub fn add_unreserved(&mut self, name: &str, kind: Kind) -> Result<FieldId, String> {
         let Some(field) = self.schema.find(name) else { return Ok(self.push(name, kind, Role::Data)) };
         let shared = self.shareable.iter().position(|shareable| *shareable == field);
         self.shareable.swap_remove(shared.ok_or_else(|| format!("there is already a field `{name}`"))?);

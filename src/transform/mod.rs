@@ -12,6 +12,7 @@ mod rewrite;
 mod rows;
 mod rules;
 mod scan;
+mod stored;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
@@ -24,6 +25,7 @@ use jiff::tz::TimeZone;
 use regex::Regex;
 
 pub use self::rows::{Mode, Outcome, Rejected, Rows};
+pub use self::stored::Stored;
 pub use self::time::zone;
 use crate::record::{Framing, Stream};
 use crate::row::{FieldId, Moment, Schema};
@@ -42,6 +44,8 @@ pub struct Transform {
     schema: Schema,
     default_columns: Vec<FieldId>,
     built_ins: fields::BuiltIns,
+    /// The `row_id` that a table has kept, which a row then has in place of a new one.
+    stored_id: Option<FieldId>,
     encoding: &'static encoding_rs::Encoding,
     framing: Framing,
     rewrite: rewrite::Rewrite,
@@ -76,6 +80,11 @@ impl Transform {
     /// Whether rows get their time from the line, the path or a constant.
     pub fn has_own_time(&self) -> bool {
         self.formats.iter().any(|(_, typing)| typing.event.is_some())
+    }
+
+    /// The fields that the event time is read from.
+    pub fn time_fields(&self) -> Option<&[FieldId]> {
+        self.formats.iter().find_map(|(_, typing)| Some(typing.event.as_ref()?.fields.as_slice()))
     }
 
     /// Whether a record's meaning depends on [`Rows::header`], so that a log's blocks go in order.

@@ -7,7 +7,7 @@ use super::draft::Draft;
 use super::fields::BuiltIns;
 use super::parse::{self, Mismatch, Parsed};
 use super::scan::count_special;
-use super::{Transform, decode, rewrite, rules};
+use super::{Transform, decode, rewrite, rules, stored};
 use crate::position::{Origin, RowId};
 use crate::record::{Record, Stream};
 use crate::row::{Cell, FieldId, Moment, Row};
@@ -129,10 +129,12 @@ impl Rows {
             return Outcome::Filtered;
         }
         self.nulled += draft.nulled;
-        set_built_ins(self.built_ins, self.origin, &record, text, draft);
+        let first_place = transform.stored_id.and_then(|id| stored::first_place(id, record, text, draft));
+        let (origin, record) = first_place.unwrap_or((self.origin, record));
+        set_built_ins(self.built_ins, origin, &record, text, draft);
         Outcome::Row(Row {
             record,
-            origin: self.origin,
+            origin,
             time: shape.time_slot.map(|slot| &draft.moments[slot]).or(self.backfill_time.as_ref()),
             cells: &draft.cells,
             text,

@@ -83,6 +83,21 @@ impl Partitioning {
         Some(values.map(|(_, value)| value).collect())
     }
 
+    /// The fields whose whole value is a folder's.
+    pub fn named_fields(&self) -> Vec<FieldId> {
+        self.levels.iter().filter_map(Level::field).collect()
+    }
+
+    /// The value of each of [`Self::named_fields`] in `folder`. `None` if the template cannot give it.
+    pub fn field_values(&self, folder: &str) -> Option<Vec<(FieldId, String)>> {
+        Some(
+            self.read(folder)?
+                .into_iter()
+                .filter_map(|(level, value)| Some((level.field()?, value)))
+                .collect(),
+        )
+    }
+
     /// The span of local time, end excluded, that holds the event time of every row in `folder`.
     /// `None` if the folder does not fix a year at least.
     pub fn period(&self, folder: &str) -> Option<(DateTime, DateTime)> {

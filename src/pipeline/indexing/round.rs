@@ -111,7 +111,7 @@ impl Taker for Filling<'_> {
             _ => {}
         }
         let day = row.time.map(Moment::day);
-        if self.day.replace(day) != Some(day) {
+        if self.day.replace(day) != Some(day) && !self.run.plan.is_rebuild() {
             self.run.placements.note(self.run.placement(Output::Elasticsearch, self.stream, day));
         }
         let (offset, chain) = (row.record.offset, row.record.chain);

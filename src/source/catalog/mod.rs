@@ -48,6 +48,8 @@ pub struct Catalog {
     /// Files that hold no known log and have not become one yet.
     newcomers: HashMap<FileKey, Newcomer>,
     obstacles: BTreeSet<Obstacle>,
+    /// Those of remote files, which no look would find again.
+    remote_obstacles: Vec<Obstacle>,
     folders: BTreeSet<String>,
     now: SystemTime,
     report: Look,
@@ -99,6 +101,7 @@ impl Catalog {
             by_path: HashMap::new(),
             newcomers: HashMap::new(),
             obstacles: BTreeSet::new(),
+            remote_obstacles: Vec::new(),
             folders: BTreeSet::new(),
             now,
             report: Look::default(),
@@ -127,9 +130,12 @@ impl Catalog {
         self.newcomers.values().any(|newcomer| newcomer.stream.is_some() && newcomer.twin.is_none())
     }
 
-    /// Adds a log that lies on no local filesystem, and so never changes.
-    pub fn add_remote(&mut self, stream: Stream, holder: Holder) {
-        self.insert(stream, LogState { holder, ..LogState::default() });
+    /// Adds logs that lie on no local filesystem, and so never change, and the files `held` there.
+    pub fn add_remote(&mut self, logs: Vec<(Stream, Holder)>, held: Vec<Obstacle>) {
+        for (stream, holder) in logs {
+            self.insert(stream, LogState { holder, ..LogState::default() });
+        }
+        self.remote_obstacles.extend(held);
     }
 
     /// Looks at everything.
@@ -145,7 +151,7 @@ impl Catalog {
     fn match_files_to_logs(&mut self) -> bool {
         let started = Instant::now();
         let mut walk = self.walk();
-        self.obstacles = walk.obstacles.drain(..).collect();
+        self.obstacles = walk.obstacles.drain(..).chain(self.remote_obstacles.clone()).collect();
         self.folders = std::mem::take(&mut walk.folders);
         let mut unclaimed = by_key(walk.files);
         let mut nearby = Nearby::default();

@@ -36,6 +36,12 @@ impl Json {
         Some(root)
     }
 
+    pub fn of_members(members: impl Iterator<Item = (String, FieldId)>) -> Self {
+        let mut root = Self::default();
+        members.for_each(|(name, field)| root.grow(&name).field = Some(field));
+        root
+    }
+
     fn grow(&mut self, name: &str) -> &mut Self {
         let at = self.children.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
             self.children.push((name.to_owned(), Self::default()));

@@ -100,6 +100,11 @@ impl Parser {
         }
     }
 
+    /// Reads a JSON object whose members have exactly these names.
+    pub fn of_members(members: impl Iterator<Item = (String, FieldId)>) -> Self {
+        Self::Json(Json::of_members(members))
+    }
+
     /// The times that the format brings. The first is the event time.
     pub fn times(&self) -> &[(FieldId, TimeFormat)] {
         match self {

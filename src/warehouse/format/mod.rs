@@ -9,7 +9,7 @@ mod packer;
 mod parquet;
 pub mod read;
 mod text;
-mod types;
+pub mod types;
 
 use jiff::tz::TimeZone;
 

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::name::{self, DEFAULT_PARTITION};
 use super::period;
-use crate::row::{Row, Schema};
+use crate::row::{FieldId, Row, Schema};
 use crate::template::{Part, Template};
 use crate::warehouse::layout::is_hive_name;
 
@@ -110,6 +110,12 @@ impl Level {
             name::push_escaped(&mut self.name, self.value.rendered(), self.limit);
         }
         &self.name
+    }
+
+    /// The field that is all of this folder's value.
+    pub fn field(&self) -> Option<FieldId> {
+        let mut parts = self.value.parts().iter().filter(|part| **part != Part::Literal(String::new()));
+        if let (Some(Part::Field(field)), None) = (parts.next(), parts.next()) { Some(*field) } else { None }
     }
 
     /// `None` unless some row could have a folder of this name.

@@ -6,4 +6,5 @@ mod complete;
 mod once;
 mod overwrite;
 mod prune;
+mod rebuild;
 mod service;

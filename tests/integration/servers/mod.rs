@@ -7,4 +7,5 @@ mod elasticsearch;
 mod end_to_end;
 mod formats;
 mod hive;
+mod remote;
 mod store;

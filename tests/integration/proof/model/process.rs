@@ -35,7 +35,8 @@ impl Process {
     ) -> Self {
         let link = connect(setup, servers);
         let days = format!("2026-03-{}..2026-03-{}", 14 + days.start(), 14 + days.end()).parse().unwrap();
-        let request = Request { days, files: &[], overwrite: false, is_other_host: false };
+        let request =
+            Request { days, files: &[], overwrite: false, is_other_host: false, timeout: Default::default() };
         Self::new(backfill::prepare(setup, &request, now.wall).unwrap().remove(0), link)
     }
 

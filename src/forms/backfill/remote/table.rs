@@ -1,0 +1,210 @@
+//! Remote files that are a table's: its columns, and what each file's folder says of its rows.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jiff::civil::{Date, DateTime};
+
+use super::bytes::Decoding;
+use super::lines::Lines;
+use super::{Reading, urls};
+use crate::config::Config;
+use crate::config::problem::Problems;
+use crate::forms::backfill::{days_of, is_within_days};
+use crate::hive;
+use crate::pipeline::export::{self, Bound, PARTITION_TIME};
+use crate::pipeline::plan::Plan;
+use crate::pipeline::run::Run;
+use crate::pipeline::streams;
+use crate::record::Stream;
+use crate::source::patterns::split_path;
+use crate::warehouse::layout::{Format, Layout};
+use crate::warehouse::partition::{DEFAULT_PARTITION, Partitioning, unescape};
+use crate::warehouse::segment::Segment;
+use crate::{refuse, retry};
+
+/// A rebuilt document came from its log, so where the table lacks that name it has none.
+const NO_STREAM: &str = r#""stream":null,"#;
+
+pub struct Table {
+    /// Takes the table's rows to the index, and nowhere else.
+    pub plan: Plan,
+    pub location: String,
+    folders: Folders,
+    decoding: Decoding,
+}
+
+enum Folders {
+    /// The partition keys of another's table.
+    Keys(Vec<String>),
+    /// With the name of each field of the pipeline that wrote them.
+    Own(Partitioning, Vec<String>),
+}
+
+impl Table {
+    /// The table that `source.hive` names.
+    pub fn to_export(config: &Config, plan: &Plan, patience: Duration) -> Result<Self> {
+        let settings = plan.config.settings.source.hive.as_ref().context("`source.hive` is not set")?;
+        let client = checked(config, plan, |problems| hive::Client::new(settings, problems))?;
+        let table = retry::patiently(patience, || client.read_table())?;
+        let bound = checked(config, plan, |problems| export::export(plan, &table, problems))?;
+        let (plan, decoding) = with_lines(bound, table.layout.clone(), "");
+        Ok(Self {
+            plan,
+            location: table.location,
+            folders: Folders::Keys(table.layout.partition_keys),
+            decoding,
+        })
+    }
+
+    /// The pipeline's own.
+    pub fn to_rebuild_from(config: &Config, plan: &Plan, patience: Duration) -> Result<Self> {
+        let (Some(warehouse), Some(_)) = (&plan.warehouse, &plan.search) else {
+            refuse!(
+                "the FILE lies in the table of pipeline `{}`, which has no `[pipeline.elasticsearch]` to rebuild from it",
+                plan.name
+            );
+        };
+        let location = warehouse.store.url("");
+        let described = match &warehouse.metastore {
+            Some(metastore) => {
+                retry::patiently(patience, || metastore.describe(&warehouse.layout, &location))?
+            }
+            None => None,
+        };
+        let layout = described.unwrap_or_else(|| warehouse.layout.clone());
+        let names = plan.transform.schema().fields.iter().map(|field| field.name.clone()).collect();
+        let (plan, decoding) = if layout.format == Format::Raw {
+            tracing::warn!(
+                pipeline = plan.name,
+                "a raw table keeps no ids, so a row that is still in the index is doubled"
+            );
+            (Plan { warehouse: None, ..plan.clone() }, Decoding::Log)
+        } else {
+            with_lines(
+                checked(config, plan, |problems| export::rebuild(plan, &layout, problems))?,
+                layout,
+                NO_STREAM,
+            )
+        };
+        Ok(Self { plan, location, folders: Folders::Own(warehouse.partitioning.clone(), names), decoding })
+    }
+}
+
+fn with_lines(Bound { plan, members }: Bound, layout: Layout, opening: &'static str) -> (Plan, Decoding) {
+    let lines = Lines { layout, zone: plan.transform.zone().clone(), members, opening };
+    (plan, Decoding::Table(Arc::new(lines)))
+}
+
+/// Reports what `compile` finds as faults of the configuration, with their lines.
+fn checked<T>(config: &Config, plan: &Plan, compile: impl FnOnce(&mut Problems) -> Option<T>) -> Result<T> {
+    let (mut config, mut problems) = (config.clone(), Problems::default());
+    let compiled = compile(&mut problems);
+    config.add_faults(Some(plan.config.index), problems);
+    config.verdict()?;
+    compiled.with_context(|| format!("pipeline `{}` cannot read the table", plan.name))
+}
+
+pub struct Files<'a> {
+    pub run: &'a Run,
+    pub table: &'a Table,
+}
+
+impl Files<'_> {
+    /// The fields that `folder` gives its rows. `None` if it is no partition.
+    fn fields(&self, folder: &str) -> Option<Vec<(String, String)>> {
+        let mut fields = match &self.table.folders {
+            Folders::Keys(keys) => values_of(folder, keys)?,
+            Folders::Own(partitioning, names) => {
+                let values = partitioning.field_values(folder)?.into_iter();
+                values.map(|(field, value)| (names[field].clone(), value)).collect()
+            }
+        };
+        fields.retain(|(_, value)| value != DEFAULT_PARTITION);
+        Some(fields)
+    }
+
+    fn period(&self, folder: &str) -> Option<(DateTime, DateTime)> {
+        if let Folders::Own(partitioning, _) = &self.table.folders {
+            partitioning.period(folder)
+        } else {
+            None
+        }
+    }
+
+    fn may_hold_days(&self, folder: &str) -> bool {
+        let days = days_of(self.run);
+        self.fields(folder).is_none_or(|fields| is_within_days(self.run, &fields))
+            && self
+                .period(folder)
+                .is_none_or(|(start, end)| start.date() <= *days.end() && end > (*days.start()).into())
+    }
+}
+
+impl Reading for Files<'_> {
+    fn enters(&self, folder: &str) -> bool {
+        urls::below(folder, &self.table.location).is_none_or(|folder| self.may_hold_days(&folder))
+    }
+
+    fn name(&self, url: &str, date: Date) -> Result<Option<Stream>, String> {
+        let (plan, location) = (&self.run.plan, &self.table.location);
+        let path = urls::below(url, location).ok_or_else(|| format!("it does not lie in {location}"))?;
+        let (folder, name) = split_path(&path);
+        let mut fields = self.fields(folder).ok_or("its folder is not a partition of the table")?;
+        if !self.may_hold_days(folder) {
+            return Ok(None);
+        } else if !plan.is_rebuild() {
+            return Ok(Some(streams::table_file(plan, url, fields, Some(date))));
+        }
+        let day = Segment::parse(name).and_then(|segment| segment.day);
+        let earliest = self.period(folder).map(|(start, _)| start).max(day.map(DateTime::from));
+        if day.is_some_and(|day| !days_of(self.run).contains(&day)) {
+            return Ok(None);
+        } else if matches!(self.table.decoding, Decoding::Log) {
+            return streams::remote(plan, url, earliest.map_or(date, DateTime::date)).map(Some);
+        }
+        fields.extend(earliest.map(|time| (PARTITION_TIME.to_owned(), time.to_string())));
+        let date = earliest.map(DateTime::date).or(plan.templates_need_time().then_some(date));
+        Ok(Some(streams::table_file(plan, url, fields, date)))
+    }
+
+    fn decoding(&self) -> Decoding {
+        self.table.decoding.clone()
+    }
+
+    fn needs_date(&self) -> bool {
+        !self.run.plan.is_rebuild() && !self.run.plan.transform.has_own_time()
+    }
+}
+
+/// The value of each key, from the folder `key=value`, or else from bare folders in the keys' order.
+fn values_of(folder: &str, keys: &[String]) -> Option<Vec<(String, String)>> {
+    let names: Vec<_> = folder.split_terminator('/').collect();
+    let value = |(index, key): (usize, &String)| {
+        let mut pairs = names.iter().filter_map(|name| name.split_once('='));
+        let named = pairs.find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value);
+        let bare =
+            || names.get(index).copied().filter(|name| names.len() == keys.len() && !name.contains('='));
+        Some((key.clone(), unescape(named.or_else(bare)?)))
+    };
+    keys.iter().enumerate().map(value).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn partition_values_come_from_named_or_bare_folders() {
+        let keys = ["site".to_owned(), "dt".to_owned()];
+        let values = |folder| {
+            Some(values_of(folder, &keys)?.into_iter().map(|pair| pair.1).collect::<Vec<_>>().join(" "))
+        };
+        assert_eq!(values("DT=1/site=a%2Fb/HIVE_UNION_SUBDIR_1").as_deref(), Some("a/b 1"));
+        assert_eq!(values("a/1").as_deref(), Some("a 1"));
+        for folder in ["", "site=a", "site=a/day=1", "x/a/1"] {
+            assert_eq!(values(folder), None, "{folder}");
+        }
+    }
+}
