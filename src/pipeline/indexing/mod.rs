@@ -54,7 +54,10 @@ impl Indexing {
     fn in_order(&self, due: Vec<LogId>) -> Vec<LogId> {
         let mut waiting: Vec<_> =
             self.queue.jobs.values().filter(|job| job.due.is_some()).map(|job| &job.log).collect();
-        waiting.sort_by_cached_key(|log| (log.state().holder.stamp.modified, log.path()));
+        waiting.sort_by_cached_key(|log| {
+            let holder = &log.state().holder;
+            (holder.stamp.modified, holder.path.clone())
+        });
         let (due, mut streams): (HashSet<_>, _) = (due.into_iter().collect(), HashSet::new());
         waiting
             .into_iter()

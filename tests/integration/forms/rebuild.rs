@@ -149,3 +149,12 @@ fn an_export_takes_no_key_that_reads_logs() {
         .saying("source.hive.table")
         .saying("needs `[pipeline.elasticsearch]`");
 }
+
+#[test]
+fn ids_from_a_field_hold_across_several_files() {
+    let (site, search, before) =
+        shipped(&(access("text", r#""row_id", "host", "stream""#) + "id_field = 'path'\n"));
+    site.run(&["--backfill", DAYS, "warehouse"]).expect(0).saying("from 4 files");
+    assert!(before["access-page-2026.03.15"].contains_key("/n/47"));
+    assert_eq!(take(&search), before);
+}
