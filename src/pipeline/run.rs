@@ -112,8 +112,8 @@ impl Run {
     pub fn new(agent: &Agent, plan: Plan, form: Form) -> Arc<Self> {
         let metrics = agent.metrics.pipeline(&plan.name);
         let placements = Placements::load(&agent.state, &plan.name);
-        let journal =
-            plan.config.settings.complete.as_ref().map(|_| Journal::new(&agent.metrics, &plan.name));
+        let complete = plan.config.settings.complete.as_ref().filter(|_| !plan.is_rebuild());
+        let journal = complete.map(|_| Journal::new(&agent.metrics, &plan.name));
         let (is_unsaved, wants_look) = Default::default();
         Arc::new(Self {
             agent: agent.clone(),

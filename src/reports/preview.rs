@@ -1,6 +1,6 @@
 //! What a pipeline would make of the first records of a FILE.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::{Map, Value as Json};
 
 use crate::elasticsearch::{Batch, Documents};
+use crate::forms::backfill::Request;
 use crate::forms::backfill::files::{Consignment, assign};
 use crate::forms::days::Days;
 use crate::forms::setup::Setup;
@@ -82,8 +83,9 @@ pub fn of_file(setup: &Setup, file: &str, day: Days, wanted: Wanted) -> Result<V
         let days = day.in_zone(plan.transform.zone(), Timestamp::try_from(now)?)?;
         Ok((Run::new(&setup.agent, plan.clone(), Form::Backfill(days)), Snapshot::default()))
     };
-    let preview = |Consignment { run, choice, remembered }| {
+    let preview = |Consignment { run, choice, remembered, remote }| {
         let shipper = Shipper::new(&run, choice, remembered, now);
+        shipper.catalog.lock().add_remote(remote.logs, remote.held);
         shipper.look(now);
         let mut preview = Preview { pipeline: run.plan.name.clone(), ..Preview::default() };
         if let Some(log) = shipper.logs().first() {
@@ -96,7 +98,10 @@ pub fn of_file(setup: &Setup, file: &str, day: Days, wanted: Wanted) -> Result<V
         }
         Ok(Preview { unreadable: Vec::from_iter(shipper.obstacles()), ..preview })
     };
-    assign(setup, &[file.to_owned()], run_of)?.into_iter().map(preview).collect()
+    let files = &[file.to_owned()];
+    let request =
+        Request { days: day, files, overwrite: false, is_other_host: false, timeout: Duration::ZERO };
+    assign(setup, &request, &run_of)?.into_iter().map(preview).collect()
 }
 
 impl Preview {

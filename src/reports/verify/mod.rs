@@ -12,7 +12,7 @@ mod warehouse;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -82,7 +82,8 @@ pub fn run(setup: &Setup, request: &Request, gauge: &Gauge) -> Result<Vec<Pipeli
     let shippers = match request.days {
         Some(days) if has_set || request.host.is_some() || !request.files.is_empty() => {
             let (files, is_other_host) = (request.files, request.host.is_some());
-            let request = backfill::Request { days, files, overwrite: false, is_other_host };
+            let request =
+                backfill::Request { days, files, overwrite: false, is_other_host, timeout: Duration::ZERO };
             backfill::prepare(setup, &request, SystemTime::now())?
         }
         _ => setup.resume(&Form::Report)?,

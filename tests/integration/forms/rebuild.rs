@@ -27,6 +27,8 @@ url = "file://ROOT/warehouse"
 partition = "k={kind}/dt={time:%Y%m%d}"
 format = "FORMAT"
 columns = ["client", "ident", "user", "time", "method", "path", "protocol", "status", "size", "referer", "agent", KEPT]
+[pipeline.complete]
+hosts = ["web-01"]
 [pipeline.elasticsearch]
 index = "access-{kind}-{time:%Y.%m.%d}"
 rename = { client = "source.ip" }
