@@ -96,9 +96,7 @@ fn wait(shippers: &[Arc<Shipper>], crew: &Crew, signals: &Signals, terms: &Terms
             return Some(death);
         }
         if looked_at.elapsed() > BETWEEN_LOOKS {
-            let is_stale = |shipper: &&Arc<Shipper>| {
-                shipper.run.wants_look.take() || shipper.catalog.lock().has_unread_newcomers()
-            };
+            let is_stale = |shipper: &&Arc<Shipper>| shipper.run.wants_look.take() || is_unsettled(shipper);
             shippers.iter().filter(is_stale).for_each(|shipper| _ = shipper.look(SystemTime::now()));
             looked_at = Instant::now();
         }
@@ -111,6 +109,12 @@ fn wait(shippers: &[Arc<Shipper>], crew: &Crew, signals: &Signals, terms: &Terms
     None
 }
 
+/// Whether only another look can tell what a new file holds, or what was lost with an old one.
+fn is_unsettled(shipper: &Shipper) -> bool {
+    shipper.logs().iter().any(|log| log.state().holder.is_gone())
+        || shipper.catalog.lock().has_unread_newcomers()
+}
+
 /// An output that refuses the work is as done as it will be.
 fn is_done(shipper: &Shipper) -> bool {
     let logs = shipper.logs();
@@ -121,7 +125,7 @@ fn is_done(shipper: &Shipper) -> bool {
     // In this order: a folder is noted before any cursor passes its rows.
     outputs_are_done
         && shipper.hive.iter().all(|(unregistered, health)| unregistered.count() == 0 || health.is_refused())
-        && !shipper.catalog.lock().has_unread_newcomers()
+        && !is_unsettled(shipper)
         && shipper
             .run
             .journal

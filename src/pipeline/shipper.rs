@@ -38,6 +38,7 @@ pub struct Shipper {
     pub hive: Option<(Arc<Unregistered>, Arc<Health>)>,
     /// As of the last full look, so that nobody waits for the catalog to learn them.
     seen: Mutex<Seen>,
+    has_looked: Mutex<bool>,
     /// Held while saving. True if the last attempt failed.
     cannot_save: Mutex<bool>,
 }
@@ -118,6 +119,7 @@ impl Shipper {
             hive,
             seen: Mutex::new(Seen { logs: catalog.logs().cloned().collect(), obstacles: BTreeSet::new() }),
             catalog: Mutex::new(catalog),
+            has_looked: Mutex::default(),
             cannot_save: Mutex::default(),
         })
     }
@@ -216,8 +218,9 @@ impl Shipper {
     }
 
     fn act_on(&self, look: Look) -> bool {
-        // A backfill or a report cannot tell what the service had in memory when a file went.
-        for loss in look.losses.iter().filter(|_| self.run.moves_cursors()) {
+        // What went before a backfill or a report began is for the service to account for.
+        let is_ours = std::mem::replace(&mut *self.has_looked.lock(), true) || self.run.moves_cursors();
+        for loss in look.losses.iter().filter(|_| is_ours) {
             self.run.metrics.lost_bytes.inc_by(loss.bytes);
             if let Some(journal) =
                 self.run.journal.as_ref().filter(|_| loss.outputs.contains(&Output::Warehouse))

@@ -33,6 +33,9 @@ pub struct LogState {
     /// The lines before this offset have been counted as read, by whichever output came first.
     #[serde(skip)]
     pub counted: u64,
+    /// A longer log of the same stream, of which this one is the beginning.
+    #[serde(skip)]
+    pub original: Option<Content>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! `--backfill`: ships the rows of some days that an output lacks. It trusts the outputs over the
 //! state, and never moves the service's cursors.
 
+mod copies;
 pub mod files;
 mod overwrite;
 mod remote;
@@ -51,6 +52,7 @@ pub fn run(setup: &Setup, request: &Request, terms: &Terms) -> Result<Summary> {
     } else {
         shippers.iter().try_for_each(|shipper| refuse_if_placed_otherwise(shipper))?;
     }
+    shippers.iter().for_each(|shipper| copies::find_originals(shipper));
     let summary = voyage::run(setup, &shippers, terms);
     if summary.as_ref().is_ok_and(|summary| summary.exit_status == 0)
         && (request.overwrite || request.files.is_empty())

@@ -27,9 +27,9 @@ pub struct Contents {
 
 /// A copy of `log` that can be read from its start without disturbing whoever ships it.
 pub fn detach(log: &Log, is_finished: bool) -> Arc<Log> {
-    let LogState { mut holder, marks, .. } = log.state().clone();
+    let LogState { mut holder, marks, original, .. } = log.state().clone();
     holder.is_finished |= is_finished;
-    Log::new(log.stream.clone(), LogState { holder, marks, ..LogState::default() })
+    Log::new(log.stream.clone(), LogState { holder, marks, original, ..LogState::default() })
 }
 
 /// Offers `taker` all of a detached `log` that `run`, which comes from [`Run::aside`], would ship.

@@ -47,9 +47,9 @@ impl Claims {
         if let Some(prover) = self.prover.as_mut().filter(|prover| prover.length() >= end.position.offset) {
             return prover.holds(end);
         }
-        let (holder, is_published) = {
+        let (holder, original, is_published) = {
             let state = self.log.state();
-            (state.holder.clone(), state.marks.is_published(end.position))
+            (state.holder.clone(), state.original.clone(), state.marks.is_published(end.position))
         };
         if holder.is_gone() {
             return Ok(is_published);
@@ -61,9 +61,10 @@ impl Claims {
             anyhow::ensure!(holder.sketch.fits(file)?, Changed);
             content.length = length;
         }
-        if end.position.offset > content.length {
+        let mut witnesses = [content].into_iter().chain(original);
+        let Some(content) = witnesses.find(|content| end.position.offset <= content.length) else {
             return Ok(is_published);
-        }
+        };
         self.prover.insert(Prover::new(&content, self.from, self.newline)).holds(end)
     }
 }

@@ -101,7 +101,7 @@ impl Catalog {
             *progress =
                 Progress { drained: None, is_holding: false, waiting_since: None, ..progress.clone() };
         }
-        Ok(Some(LogState { holder: holder.clone(), marks: original.marks, progress, counted: 0 }))
+        Ok(Some(LogState { holder: holder.clone(), marks: original.marks, progress, ..LogState::default() }))
     }
 
     /// Such a file waits: it may grow, or its original may be truncated and leave the log to it.

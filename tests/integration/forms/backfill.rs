@@ -1,6 +1,7 @@
 use std::fs;
 
-use crate::support::site::{ACCESS, Site, gzip, hit, hits};
+use crate::support::search_mock::{Fault, SearchMock};
+use crate::support::site::{ACCESS, Service, Site, eventually, gzip, hit, hits};
 
 pub const CRAWLER: &str = r#"
 [[pipeline]]
@@ -90,6 +91,36 @@ fn a_restore_joins_its_stream_and_another_hosts_log_does_not() {
         site.run(&["--backfill", "2026-03-14", "--host", "web-02", "restore"]).expect(0);
     }
     assert_eq!(site.numbers(), [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]);
+}
+
+#[test]
+fn an_early_copy_of_a_log_doubles_none_of_its_rows() {
+    for (name, bytes) in
+        [("logs/access.log", hits(0..9).into_bytes()), ("logs/access.log.1.gz", gzip(hits(0..9)))]
+    {
+        let site = Site::new(ACCESS);
+        site.append(name, bytes);
+        site.append("copy/access.log", hits(0..4));
+        site.append("other/access.log", hits(0..1) + &hits(9..11));
+        site.run(&["--once"]).expect(0);
+        site.run(&["--backfill", "2026-03-14", "--prune", "copy"]).expect(0).saying("4 already there");
+        assert_eq!((site.numbers(), site.has("copy/access.log")), (Vec::from_iter(0..9), false));
+        site.run(&["--backfill", "2026-03-14", "other"]).expect(0).saying("3 rows delivered");
+    }
+}
+
+#[test]
+fn bytes_destroyed_under_a_backfill_fail_it() {
+    let search = SearchMock::start();
+    search.state().always = Some(Fault::Status(503));
+    let site =
+        Site::new(&format!("{ACCESS}[pipeline.elasticsearch]\nurls = [{:?}]\nindex = \"a\"", search.url()));
+    site.append("logs/access.log", hits(0..4));
+    let mut backfill = Service::start(site.command(&["--backfill", "2026-03-14"]));
+    eventually(4, || site.numbers().len());
+    fs::write(site.path("logs/access.log"), "").unwrap();
+    assert_eq!(backfill.wait(), Some(1));
+    assert!(backfill.log().contains(&format!("{} bytes were destroyed", hits(0..4).len())));
 }
 
 #[test]
