@@ -1,0 +1,69 @@
+//! Peak memory with both outputs at full speed, at ten times the input, and through an outage.
+
+use std::fs;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::LINES;
+use crate::Bench;
+use crate::corpus::{Corpus, Recipe};
+use crate::far_end::{Folder, expect_rows, is_complete};
+use crate::process::Cost;
+use crate::sink::Sink;
+use crate::site::{Form, Settings, Site};
+use crate::table::{Figure, Target};
+
+const GZIP: &str = "compression = 'gzip'";
+const OUTAGE: Duration = Duration::from_secs(10);
+
+pub fn run(bench: &mut Bench) -> Result<()> {
+    bench.table.begin("Memory, with a warehouse and an index at once");
+    for times in [1, 10] {
+        let cases = [("gzip", GZIP, 64.0), ("Parquet", "format = 'parquet'", 128.0)]
+            .map(|(name, keys, most)| (format!("{name}, {times}x the input"), keys, most));
+        let cases: Vec<_> = cases.into_iter().filter(|(name, ..)| bench.wants(name)).collect();
+        if cases.is_empty() {
+            continue;
+        }
+        let corpus = Recipe::new(bench.scaled(times * LINES)).make()?;
+        for (name, keys, most) in cases {
+            let sink = Sink::start()?;
+            let cost =
+                both_outputs(bench, &corpus, keys, &sink)?.ship(Form::Once, corpus.records, Folder::rows)?;
+            expect_rows(sink.documents(), corpus.records)?;
+            bench.table.row(&name, cost, &[Figure::new(cost.peak()?, " MiB", Target::AtMost(most))]);
+        }
+    }
+    if bench.wants("outage") {
+        let (cost, afterwards) = outage(bench)?;
+        let peak = Figure::new(cost.peak()?, " MiB", Target::AtMost(64.0));
+        let afterwards = Figure::new(afterwards, " MiB once it has caught up", Target::None);
+        bench.table.row("gzip, through an outage of both", cost, &[peak, afterwards]);
+    }
+    Ok(())
+}
+
+fn both_outputs(bench: &Bench, corpus: &Corpus, warehouse: &str, sink: &Sink) -> Result<Site> {
+    Site::new(bench, corpus, Settings { warehouse: Some(warehouse), ..Settings::bulk(&sink.url()) })
+}
+
+/// The index answers 503, and a file stands where the table should be.
+fn outage(bench: &Bench) -> Result<(Cost, f64)> {
+    let (corpus, sink) = (Recipe::new(bench.scaled(LINES)).make()?, Sink::start()?);
+    let mut site = both_outputs(bench, &corpus, GZIP, &sink)?;
+    sink.set_down(true);
+    fs::remove_dir(site.table_path())?;
+    fs::write(site.table_path(), "")?;
+    let mut service = site.start_service()?;
+    std::thread::sleep(OUTAGE);
+    ensure!(sink.documents() == 0, "the index was not down");
+    sink.set_down(false);
+    fs::remove_file(site.table_path())?;
+    fs::create_dir_all(site.table_path())?;
+    let cost = service.run_until(|| {
+        Ok(is_complete(site.table.rows()?, corpus.records)? && is_complete(sink.documents(), corpus.records)?)
+    })?;
+    std::thread::sleep(Duration::from_secs(3));
+    Ok((cost, service.memory("VmRSS").unwrap_or(f64::NAN)))
+}

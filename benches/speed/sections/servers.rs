@@ -1,0 +1,146 @@
+//! Wall time on real servers: a crawler's log into Hive, and documents into one search node.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
+use serde_json::json;
+
+use super::LINES;
+use super::formats::CRAWLER;
+use crate::corpus::{Corpus, FIRST_DAY, Hit, Recipe, scratch};
+use crate::far_end::{HdfsFolder, expect_rows};
+use crate::process::{self, Cost};
+use crate::site::{Settings, Site};
+use crate::stack::{Stack, search};
+use crate::table::{Figure, Target};
+use crate::{Bench, dialect, peers};
+
+/// As logferry's defaults.
+const SENDERS: usize = 4;
+const REQUEST_BYTES: usize = 2 << 20;
+
+pub fn crawler(bench: &mut Bench) -> Result<()> {
+    let corpus = Recipe { dialect: dialect::crawler, ..Recipe::new(bench.scaled(22_400)) }.make()?;
+    let stack = Stack::start(&["hdfs", "hive"])?;
+    bench.table.begin(&format!("A crawler's log into HDFS and Hive ({})", corpus.describe()));
+    let mut last_table = String::new();
+    // The servers' code is compiled in the first runs.
+    bench.median(|| backfill(bench, &stack, &corpus).map(|(cost, _)| cost))?;
+    let ours = bench.median(|| {
+        let cost;
+        (cost, last_table) = backfill(bench, &stack, &corpus)?;
+        Ok(cost)
+    })?;
+    let partitions = stack.run(&["sql", &format!("SHOW PARTITIONS {last_table}")])?;
+    ensure!(partitions == "dt=20260301", "the metastore lists {partitions:?}");
+    let columns = "(url string, html string) PARTITIONED BY (dt string) STORED AS TEXTFILE";
+    stack.run(&["sql", &format!("CREATE TABLE by_hand {columns}")])?;
+    let mut figures = Vec::new();
+    for (name, table, target) in [
+        ("sed and `hadoop fs` alone", None, Target::None),
+        ("sed, `hadoop fs` and `ALTER TABLE`", Some("by_hand"), Target::AtLeast(8.0)),
+    ] {
+        let theirs = bench.median(|| by_hand(&stack, &corpus, table))?;
+        bench.table.row(name, theirs, &[]);
+        figures.push(Figure::new(theirs.wall / ours.wall, format!("x less wall time than {name}"), target));
+    }
+    bench.table.row("logferry --backfill", ours, &figures);
+    Ok(())
+}
+
+/// Returns the new table's name too.
+fn backfill(bench: &Bench, stack: &Stack, corpus: &Corpus) -> Result<(Cost, String)> {
+    let (mut folder, table) =
+        (HdfsFolder::create(&stack.url("HDFS")?)?, format!("crawl.pages{}", fastrand::u32(..)));
+    let pipeline =
+        &format!("{CRAWLER}\nhive = {{ metastore = '{}', table = '{table}' }}", stack.url("METASTORE")?);
+    let warehouse = Some("compression = 'none'\npartition = 'dt={time:%Y%m%d}'");
+    let settings = Settings { pipeline, warehouse, warehouse_url: Some(&folder.url), ..Settings::FILES };
+    let cost = Site::new(bench, corpus, settings)?.run(&[
+        "--backfill",
+        FIRST_DAY,
+        &corpus.files[0].to_string_lossy(),
+    ])?;
+    expect_rows(folder.rows()?, corpus.records)?;
+    Ok((cost, table))
+}
+
+fn by_hand(stack: &Stack, corpus: &Corpus, table: Option<&str>) -> Result<Cost> {
+    let (mut folder, work) = (HdfsFolder::create(&stack.url("HDFS")?)?, scratch()?);
+    stack.run(&["stop", "sql"])?;
+    let mut script = Command::new(Path::new(peers::FOLDER).join("by-hand"));
+    script.current_dir(&work).arg(&stack.name).arg(&corpus.files[0]).arg(&folder.url).args(table);
+    let wall = process::run(&mut script)?.wall;
+    expect_rows(folder.rows()?, corpus.records)?;
+    Ok(Cost { wall, ..Cost::default() })
+}
+
+pub fn node(bench: &mut Bench) -> Result<()> {
+    let recipe = Recipe::new(bench.scaled(LINES / 2));
+    let (corpus, requests, stack) = (recipe.make()?, usual_requests(recipe)?, Stack::start(&["search"])?);
+    let url = &stack.url("SEARCH")?;
+    bench.table.begin(&format!("Into one search node ({})", corpus.describe()));
+    let (mut theirs, mut ours, mut sizes) = (Vec::new(), Vec::new(), [0.0; 2]);
+    // In turns. The node's code is compiled in the first, which does not count.
+    for _ in 0..=bench.options.runs.get().min(3) {
+        theirs.push(send_all(url, &requests)?);
+        sizes[0] = count_and_delete(url, "usual", corpus.records)?;
+        ours.push(Site::new(bench, &corpus, Settings::bulk(url))?.run(&["--once"])?);
+        sizes[1] = count_and_delete(url, "access-2026.03.01", corpus.records)?;
+    }
+    let (theirs, ours) = (Cost::median(&theirs[1..]), Cost::median(&ours[1..]));
+    let rate = |cost: Cost| Figure::new(corpus.records as f64 / cost.wall, " documents/s", Target::None);
+    let size = |size| Figure::new(size, " MB on disk", Target::None);
+    bench.table.row("hashed ids and dynamic mapping", theirs, &[rate(theirs), size(sizes[0])]);
+    let gain = Figure::new(theirs.wall / ours.wall, "x as many", Target::AtLeast(2.0));
+    bench.table.row("logferry --once", ours, &[rate(ours), gain, size(sizes[1])]);
+    Ok(())
+}
+
+/// The same rows as other shippers send them, made beforehand so that sending costs next to nothing.
+fn usual_requests(recipe: Recipe) -> Result<Vec<Vec<u8>>> {
+    let (mut hits, mut ids) = (recipe.hits(), fastrand::Rng::with_seed(2));
+    let (mut requests, mut body) = (Vec::new(), Vec::new());
+    for _ in 0..recipe.records {
+        let Hit { client, user, time, method, path, status, size, referer, agent, .. } = hits.next_hit();
+        let mut document = json!({
+            "@timestamp": format!("{time:.0}"), "client": client, "user": user, "method": method, "path": path,
+            "protocol": "HTTP/1.1", "status": status, "size": size, "referer": referer, "agent": agent,
+        });
+        document.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| value != "-"));
+        writeln!(body, "{}\n{document}", json!({"create": {"_id": format!("{:032x}", ids.u128(..))}}))?;
+        if body.len() > REQUEST_BYTES {
+            requests.push(std::mem::take(&mut body));
+        }
+    }
+    requests.extend(Some(body).filter(|body| !body.is_empty()));
+    Ok(requests)
+}
+
+fn send_all(url: &str, requests: &[Vec<u8>]) -> Result<Cost> {
+    let (started, waiting) = (Instant::now(), Mutex::new(requests.iter()));
+    let send = || {
+        let mut requests = std::iter::from_fn(|| waiting.lock().next());
+        requests.try_for_each(|body| search(url, "POST /usual/_bulk?filter_path=errors", body).map(drop))
+    };
+    std::thread::scope(|scope| {
+        let senders = [(); SENDERS].map(|()| scope.spawn(send));
+        senders.into_iter().try_for_each(|sender| sender.join().expect("a sender does not panic"))
+    })?;
+    Ok(Cost { wall: started.elapsed().as_secs_f64(), ..Cost::default() })
+}
+
+/// Returns the megabytes that the index took, once merged.
+fn count_and_delete(url: &str, index: &str, expected: u64) -> Result<f64> {
+    search(url, &format!("POST /{index}/_forcemerge?max_num_segments=1"), b"")?;
+    search(url, &format!("POST /{index}/_refresh"), b"")?;
+    let reply = search(url, &format!("GET /{index}/_stats/docs,store"), b"")?;
+    let figure = |path| reply["_all"]["primaries"].pointer(path).and_then(|value| value.as_u64());
+    expect_rows(figure("/docs/count").context("the node gave no count")?, expected)?;
+    search(url, &format!("DELETE /{index}"), b"")?;
+    Ok(figure("/store/size_in_bytes").context("the node gave no size")? as f64 / 1e6)
+}
