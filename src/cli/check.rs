@@ -15,7 +15,7 @@ const LISTED: usize = 10;
 const EXAMPLES: &str = "\
 Examples:
   logferry check --config new.toml
-  sudo -u logferry logferry check --connect
+  sudo logferry check --connect
 
 Exit status:
   0  it is valid; a log that is absent or unreadable is only a warning

@@ -1,8 +1,10 @@
 //! What an operator gets beside the binary: the demo, units, packages, monitoring and the manual.
 
 mod first_steps;
+mod manual;
 mod monitoring;
 mod packages;
+mod snippets;
 mod systemd;
 
 use std::collections::BTreeSet;
@@ -11,7 +13,7 @@ use std::process::Command;
 
 use regex::Regex;
 
-use crate::support::site::Outcome;
+use crate::support::site::{Outcome, all_files};
 
 fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -19,6 +21,12 @@ fn project(path: &str) -> PathBuf {
 
 fn read(path: &str) -> String {
     std::fs::read_to_string(project(path)).expect(path)
+}
+
+/// The README and every page under `docs/`.
+fn pages() -> Vec<String> {
+    let docs = all_files(&project("docs")).into_iter().filter(|file| file.ends_with(".md"));
+    docs.map(|file| format!("docs/{file}")).chain(["README.md".to_owned()]).collect()
 }
 
 /// What the first group of `pattern` finds in `text`.
