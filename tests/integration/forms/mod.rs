@@ -3,8 +3,10 @@
 mod backfill;
 mod compaction;
 mod complete;
+mod index_faults;
 mod once;
 mod overwrite;
+mod partitions;
 mod prune;
 mod rebuild;
 mod service;

@@ -1,11 +1,16 @@
 //! Tests on real servers. Each is `#[ignore]`d, so that plain `cargo test` needs none.
 
+mod access;
 pub mod cluster;
 mod commands;
 mod compaction;
 mod elasticsearch;
 mod end_to_end;
+mod end_to_end_tables;
+mod fleet;
 mod formats;
 mod hive;
 mod remote;
+mod outages;
 mod store;
+mod storm;

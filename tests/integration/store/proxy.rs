@@ -80,9 +80,9 @@ impl Proxy {
         });
     }
 
-    /// How many requests so far held `text`.
+    /// How often the requests so far held `text`. Two requests may have come in one piece.
     pub fn count(&self, text: &str) -> usize {
-        self.state.lock().requests.iter().filter(|request| request.contains(text)).count()
+        self.state.lock().requests.iter().map(|request| request.matches(text).count()).sum()
     }
 }
 

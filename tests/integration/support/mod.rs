@@ -3,3 +3,4 @@
 pub mod certificates;
 pub mod search_mock;
 pub mod site;
+pub mod web_server;

@@ -266,6 +266,21 @@ impl Service {
         values.reduce(|a, b| a + b).unwrap_or_else(|| panic!("no {start} with {label} in:\n{metrics}"))
     }
 
+    /// The most memory that it has had resident, in bytes.
+    pub fn peak_memory(&self) -> usize {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        let kibibytes = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
+        kibibytes.parse::<usize>().unwrap() << 10
+    }
+
+    /// Sends SIGKILL, expects that to be what ends it, and gives the log.
+    #[track_caller]
+    pub fn kill(mut self) -> String {
+        self.signal(Signal::KILL);
+        assert_eq!(self.wait(), None);
+        self.log()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

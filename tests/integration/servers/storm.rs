@@ -1,0 +1,147 @@
+//! Everything at once: a live writer, logrotate, pruning, `kill -9`, lost state, and servers that die.
+//! `tests/storm` runs it at length.
+
+use std::fs::File;
+use std::io::Write;
+use std::process::Command;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::access::Table;
+use super::cluster::Stack;
+use crate::support::site::{Outcome, Service, Site};
+use crate::support::web_server::WebServer;
+
+const SERVERS: [&str; 4] = ["namenode", "datanode", "metastore", "search"];
+const KILLS_PER_ROTATION: usize = 5;
+const MOST_KILLS_PER_ROUND: usize = 50;
+const JOURNAL: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/storm.log");
+const PUBLISHED: &str = "published a segment";
+
+/// Both logs are renamed under their writer. One is compressed at once, and the other a rotation later.
+fn logrotate_rules(site: &Site) -> String {
+    let rule = |name: &str, delay: &str| {
+        let path = site.path(&format!("logs/{name}")).display().to_string();
+        format!(
+            "{path}.log {{\nrotate 999\ncreate\ncompress\n{delay}\npostrotate\n\
+             touch {path}.reopen; while [ -e {path}.reopen ]; do sleep 0.01; done\nendscript\n}}\n"
+        )
+    };
+    rule("access", "delaycompress") + &rule("images", "nodelaycompress")
+}
+
+struct Storm<'a> {
+    site: &'a Site,
+    service: Option<Service>,
+    /// The logs of all the services, for whoever must explain a failure.
+    journal: File,
+    kills: usize,
+    /// Kills of a service that had published something. Without many, the storm would prove little.
+    kills_at_work: usize,
+}
+
+impl Storm<'_> {
+    /// A quarter of the services die in their first moments, and the rest soon after they publish a file.
+    fn kill_and_restart(&mut self, patience: Duration) {
+        let service = self.service.take().unwrap_or_else(|| self.site.serve());
+        let deadline = Instant::now() + if fastrand::u8(..4) == 0 { Duration::ZERO } else { patience };
+        while Instant::now() < deadline && !service.log().contains(PUBLISHED) {
+            thread::sleep(Duration::from_millis(10));
+        }
+        thread::sleep(Duration::from_millis(fastrand::u64(..400)));
+        let log = service.kill();
+        self.kills += 1;
+        self.kills_at_work += usize::from(log.contains(PUBLISHED));
+        writeln!(self.journal, "{log}--- kill {}", self.kills).unwrap();
+        self.service = Some(self.site.serve());
+    }
+
+    /// logrotate runs beside the kills, and so may meet a service at any point of its life.
+    fn rage(&mut self, kills: usize, patience: Duration) {
+        let site = self.site;
+        thread::scope(|threads| {
+            let mut rotation = None;
+            for _ in 0..kills {
+                if self.kills.is_multiple_of(KILLS_PER_ROTATION) {
+                    let earlier = rotation.take().map(thread::ScopedJoinHandle::join);
+                    earlier.transpose().unwrap();
+                    rotation = Some(threads.spawn(|| rotate(site)));
+                }
+                self.kill_and_restart(patience);
+            }
+        });
+    }
+
+    /// Half of the kills find every server well. The others find `server` dying, dead or starting.
+    fn round(&mut self, kills: usize, stack: &Stack, server: &str) {
+        self.rage(kills / 2, Duration::from_secs(10));
+        thread::scope(|threads| {
+            threads.spawn(|| {
+                stack.kill(server);
+                stack.start(server);
+            });
+            self.rage(kills - kills / 2, Duration::from_secs(1));
+        });
+    }
+
+    fn lose_state(&mut self) {
+        self.service.take().into_iter().for_each(|service| _ = service.stop());
+        self.site.forget_state();
+    }
+}
+
+fn rotate(site: &Site) {
+    let mut logrotate = Command::new("logrotate");
+    logrotate.env("PATH", std::env::var("PATH").unwrap() + ":/usr/sbin").current_dir(site.root());
+    Outcome::of(logrotate.args(["--force", "--state", "logrotate.state", "logrotate.conf"])).expect(0);
+}
+
+/// Of the numbers below `lines`, those that `found` lacks and those that it repeats.
+fn lost_and_doubled(lines: u64, found: &[u64]) -> (Vec<u64>, Vec<u64>) {
+    assert!(found.iter().all(|number| *number < lines), "a row that nobody wrote");
+    let lost = (0..lines).filter(|number| found.binary_search(number).is_err());
+    let doubled = found.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]);
+    (lost.collect(), doubled.collect())
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn no_line_is_lost_or_doubled() {
+    let kills: usize = std::env::var("LOGFERRY_STORM_KILLS").map_or(40, |kills| kills.parse().unwrap());
+    let rounds = kills.div_ceil(MOST_KILLS_PER_ROUND).max(SERVERS.len());
+    let stack = Stack::new(&["hdfs", "hive", "search"]);
+    let table = Table::at("storm", stack.hdfs_url(), stack.metastore_uri());
+    let outputs = table.pipeline("timeout = '5s'", "") + &table.index(&stack.search_url());
+    let site = Site::new(&format!("log.level = 'debug'\n{outputs}[pipeline.prune]\nafter = '20s'"));
+    site.append("logrotate.conf", logrotate_rules(&site));
+    let logs = ["logs/access.log", "logs/images.log"];
+    logs.iter().for_each(|log| site.append(log, ""));
+    let web_server = WebServer::start(logs.map(|log| site.path(log)).into(), 0);
+
+    let journal = File::create(JOURNAL).unwrap();
+    let mut storm = Storm { site: &site, service: None, journal, kills: 0, kills_at_work: 0 };
+    for round in 0..rounds {
+        storm.round((kills - storm.kills) / (rounds - round), &stack, SERVERS[round % SERVERS.len()]);
+        if round % 3 == 1 {
+            storm.lose_state();
+        }
+        println!("{} of {kills} kills, {} of them after a publish", storm.kills, storm.kills_at_work);
+    }
+    let lines = web_server.stop();
+    storm.service = None;
+    site.run(&["--once"]).expect(0);
+
+    let found = [table.numbers(|query| stack.sql(query)), table.indexed_numbers(&stack.search_url())];
+    let faults = found.map(|found| lost_and_doubled(lines, &found));
+    let listing = stack.hdfs(&["-ls", "-R", &table.url()]);
+    let files: Vec<_> = listing.lines().filter(|entry| entry.starts_with('-')).collect();
+    println!("{lines} lines, {kills} kills, {rounds} server restarts, {} files in HDFS", files.len());
+    for (output, (lost, doubled)) in ["table", "index"].iter().zip(&faults) {
+        println!("{output}: {} lost, {} doubled", lost.len(), doubled.len());
+    }
+    assert_eq!(faults, <[_; 2]>::default(), "the services' logs are in {JOURNAL}");
+    let strays: Vec<_> =
+        files.iter().filter(|file| file.contains("/.") || file.contains("/_rejected")).collect();
+    assert!(strays.is_empty(), "{strays:#?}");
+    assert!(storm.kills_at_work > kills / 10, "most services died before they did anything");
+}
