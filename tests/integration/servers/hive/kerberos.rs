@@ -3,7 +3,6 @@
 //! The Kerberos library finds the KDC through the environment, so each test runs itself again as the agent.
 
 use std::process::Command;
-use std::time::Duration;
 
 use anyhow::Result;
 use logferry::hive::Metastore;
@@ -14,8 +13,8 @@ use crate::servers::cluster::Stack;
 
 const SETTINGS: &str = "LOGFERRY_TEST_HIVE_SETTINGS";
 
-/// In the child, does the agent's work with a pause before its last step, and exits.
-fn be_the_agent_if_asked(pause: Duration) {
+/// In the child, does the agent's work and exits.
+fn be_the_agent_if_asked() {
     let Ok(settings) = std::env::var(SETTINGS) else { return };
     let database = Database::at(String::new());
     let client = client(&format!("table = '{}.t'\n{settings}", database.name));
@@ -24,7 +23,6 @@ fn be_the_agent_if_asked(pause: Duration) {
     let wanted = layout(Format::Text, &columns.join(", "), &["dt"]);
     let work = || -> Result<()> {
         assert_eq!(client.ensure_table(&wanted, &database.location("t"))?, wanted);
-        std::thread::sleep(pause);
         let partition = database.publish("t/1", &["1"], "");
         client.register(&partition)?;
         assert!(client.is_registered(&partition)?);
@@ -55,7 +53,7 @@ fn keytab(stack: &Stack) -> String {
 #[test]
 #[ignore = "needs tests/run"]
 fn a_keytab_or_a_ticket_cache_logs_in_at_each_protection_level() {
-    be_the_agent_if_asked(Duration::ZERO);
+    be_the_agent_if_asked();
     for level in ["authentication", "integrity", "privacy"] {
         let stack = Stack::new(&["--kerberos", "--protection", level, "hive"]);
         assert_eq!(agent(&stack, &keytab(&stack)), Ok(()), "{level}");
@@ -70,23 +68,8 @@ fn a_keytab_or_a_ticket_cache_logs_in_at_each_protection_level() {
 
 #[test]
 #[ignore = "needs tests/run"]
-fn a_keytab_outlasts_its_tickets() {
-    // Past the ticket's life and the servers' 20 seconds of grace.
-    be_the_agent_if_asked(Duration::from_secs(32));
-    let stack = Stack::new(&["--kerberos", "--ticket-seconds", "10", "hive"]);
-    assert_eq!(agent(&stack, &format!("{}principal = '{}'", keytab(&stack), Stack::PRINCIPAL)), Ok(()));
-    let is_login =
-        |line: &&str| line.contains("AS_REQ") && line.contains("ISSUE") && line.contains(Stack::PRINCIPAL);
-    assert!(
-        stack.log("kdc").lines().filter(is_login).count() >= 2,
-        "the idle connection was closed and made anew"
-    );
-}
-
-#[test]
-#[ignore = "needs tests/run"]
 fn each_mistake_gives_one_message_with_its_cause_and_remedy() {
-    be_the_agent_if_asked(Duration::ZERO);
+    be_the_agent_if_asked();
     let stack = Stack::new(&["--kerberos", "hive"]);
     let no_kerberos = tempfile::tempdir().unwrap();
     std::fs::write(no_kerberos.path().join("hive-site.xml"), "<configuration/>").unwrap();

@@ -1,4 +1,5 @@
-//! `hdfs://` on a highly available cluster with Kerberos, RPC privacy and encrypted block transfer.
+//! `hdfs://`, and the service with its metastore, on a highly available cluster with Kerberos, RPC privacy
+//! and encrypted block transfer.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,9 +9,12 @@ use logferry::error::is_refusal;
 use logferry::warehouse::store::{self, Store};
 
 use super::{broken_kerberos_library, is_child, run_as_child};
-use crate::servers::cluster::Stack;
+use crate::servers::access::Table;
+use crate::servers::cluster::{Stack, sql};
 use crate::store::contract::{LARGE, get, names, noise, put, start, try_put};
 use crate::store::fails_with;
+use crate::support::site::{Service, Site, eventually, hit};
+use crate::support::web_server::WebServer;
 
 const TICKET_SECONDS: u64 = 10;
 /// Servers accept a ticket for this long after its end.
@@ -34,9 +38,9 @@ fn a_secure_cluster_is_served_from_its_site_files() {
         a_ticket_that_was_turned_down_is_not_offered_again();
         a_wrong_clock_is_explained();
         special_folders();
-        return a_keytab_outlives_its_tickets_and_a_cache_does_not();
+        return the_service_ships_through(a_keytab_outlives_its_tickets_and_a_cache_does_not);
     }
-    let stack = Stack::new(&["--secure", "hdfs", "--ticket-seconds", &TICKET_SECONDS.to_string()]);
+    let stack = Stack::new(&["--secure", "hdfs", "hive", "--ticket-seconds", &TICKET_SECONDS.to_string()]);
     stack.erasure_coded_dir("/coded");
     stack.encryption_zone("/zone");
     run_as_child(stack.env());
@@ -101,13 +105,15 @@ fn each_wrong_login_is_explained() {
     }
 }
 
+fn tickets_for_hive() -> usize {
+    std::fs::read_to_string(stack_file("kdc.log")).unwrap().matches("for hive/localhost").count()
+}
+
 fn a_ticket_that_was_turned_down_is_not_offered_again() {
-    let issued =
-        || std::fs::read_to_string(stack_file("kdc.log")).unwrap().matches("for hive/localhost").count();
-    let before = issued();
+    let before = tickets_for_hive();
     // One call makes three attempts, well within the life of one ticket.
     fails_with(open("/logs", &(keytab() + &server("hive"))).list("", &|_| true), &["GSS initiate failed"]);
-    assert!(issued() >= before + 3);
+    assert!(tickets_for_hive() >= before + 3);
 }
 
 /// The Kerberos library's clock is the machine's plus an offset in the cache's header.
@@ -123,7 +129,8 @@ fn a_wrong_clock_is_explained() {
 }
 
 fn special_folders() {
-    let coded = &*open("/coded", &keytab());
+    // An unoptimized build codes and encrypts slowly.
+    let coded = &*open("/coded", &(keytab() + "timeout = '5m'"));
     for (name, size) in [("small", 10), ("large", LARGE)] {
         put(coded, "", name, &noise(size));
         assert!(get(coded, name) == noise(size));
@@ -134,7 +141,30 @@ fn special_folders() {
     assert_eq!(names(zone, "a"), [""; 0]);
 }
 
-fn a_keytab_outlives_its_tickets_and_a_cache_does_not() {
+/// The service idles until its tickets have expired, then ships a live log through `ordeal`'s failover.
+/// Its metastore's address and principal come from `$HIVE_CONF_DIR`.
+fn the_service_ships_through(ordeal: fn(&mut dyn FnMut())) {
+    let table = Table::at("secure", "hdfs://testcluster".to_owned(), String::new());
+    let site = Site::new(&table.pipeline(&keytab(), &keytab()).replace("metastore = \"\"", ""));
+    let delivered = |service: &Service| service.metric("rows_delivered_total", "");
+    site.append("logs/access.log", hit(0, 7200));
+    let service = site.serve();
+    eventually(1.0, || service.metric("partitions_registered_total", ""));
+    let (first_tickets, mut web_server) = (tickets_for_hive(), None);
+    ordeal(&mut || {
+        web_server = Some(WebServer::start(vec![site.path("logs/access.log")], 1));
+        eventually(true, || delivered(&service) > 1.0);
+    });
+    let before = delivered(&service);
+    eventually(true, || delivered(&service) > before);
+    let lines = web_server.unwrap().stop();
+    eventually((0.0, 0.0), || (service.metric("lag_bytes", ""), service.metric("output_failing", "")));
+    service.stop();
+    assert!(tickets_for_hive() > first_tickets, "the idle connection was closed, and made anew");
+    assert_eq!(table.numbers(sql), Vec::from_iter(0..lines));
+}
+
+fn a_keytab_outlives_its_tickets_and_a_cache_does_not(before_failover: &mut dyn FnMut()) {
     let [keyed, cached] = [keytab(), kinit("old.ccache")].map(|login| open("/long", &login));
     put(&*cached, "", "cached", b"x");
     let slow = start(&*keyed, "", "me", b"content");
@@ -143,6 +173,7 @@ fn a_keytab_outlives_its_tickets_and_a_cache_does_not() {
         put(&*keyed, "", "busy", b"x");
         std::thread::sleep(Duration::from_secs(1));
     }
+    before_failover();
     // Only a new connection needs a ticket.
     control(&["haadmin", "-failover", "nn1", "nn2"]);
     slow.publish("slow").unwrap();
