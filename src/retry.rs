@@ -35,6 +35,11 @@ impl Backoff {
     }
 }
 
+/// `period` less up to a tenth, so that a fleet that started together does not flush together.
+pub fn jittered(period: Duration) -> Duration {
+    period.mul_f64(1.0 - fastrand::f64() / 10.0)
+}
+
 /// Rides out a blip in one repeatable step. Longer trouble goes to the caller's own backoff.
 pub fn briefly<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
     let mut backoff = Backoff::default();

@@ -47,6 +47,8 @@ pub struct ElasticsearchSettings {
     pub compress: bool,
     /// The most bulk requests in flight at once.
     pub concurrency: usize,
+    /// How long the service gathers new rows between requests. A backlog is sent without a pause.
+    pub flush_every: Interval,
     /// How long a node has to answer one request.
     pub timeout: Interval,
 }
@@ -72,6 +74,7 @@ impl Default for ElasticsearchSettings {
             key_file: None,
             compress: false,
             concurrency: 4,
+            flush_every: Interval(Duration::ZERO),
             timeout: Interval(Duration::from_secs(30)),
         }
     }

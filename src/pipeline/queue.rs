@@ -109,6 +109,11 @@ impl<W: Default> Queue<W> {
         self.streak.len() == FAILURES_OF_AN_OUTAGE
     }
 
+    /// Whether no log has more to give at once, or waits to try again.
+    pub fn is_caught_up(&self, now: Now) -> bool {
+        self.jobs.values().all(|job| !job.is_failing && job.due.is_none_or(|due| due > now.instant))
+    }
+
     pub fn is_paused(&self, now: Now) -> bool {
         self.paused_until.is_some_and(|until| until > now.instant)
     }

@@ -14,10 +14,11 @@ use self::round::{Part, Round};
 use self::tracks::{Room, Track, Tracks};
 use super::plan::SearchPlan;
 use super::queue::Queue;
-use super::run::{Now, Run};
+use super::run::{Form, Now, Run};
 use super::worker::{Inbox, Worker};
 use crate::elasticsearch::Verdict;
 use crate::metrics::{Health, OutputMetrics};
+use crate::retry::jittered;
 use crate::source::log::{Log, LogId};
 use crate::source::progress::{Keep, Output};
 use crate::state::rejects::LocalRejects;
@@ -29,6 +30,8 @@ pub struct Indexing {
     round: Round,
     rejects: LocalRejects,
     metrics: OutputMetrics,
+    /// Until then, new rows gather in their logs.
+    flush_at: Option<Instant>,
 }
 
 /// What one log put into a round.
@@ -47,7 +50,12 @@ impl Indexing {
             round: Round::new(run, &plan.documents),
             rejects: LocalRejects::new(&run.agent.state, &run.plan.name),
             metrics: run.agent.metrics.output(&run.plan.name, Output::Elasticsearch.name()),
+            flush_at: None,
         }
+    }
+
+    fn is_gathering(&self, now: Now) -> bool {
+        self.flush_at.is_some_and(|at| at > now.instant)
     }
 
     /// Where a later row replaces an earlier one, each stream's logs go oldest first, one at a time.
@@ -196,9 +204,15 @@ impl Indexing {
 
 impl Worker for Indexing {
     fn step(&mut self, now: Now) -> Option<Instant> {
+        if self.is_gathering(now) {
+            return self.flush_at;
+        }
         let due = self.queue.due(now);
         let (has_worked, sent) = self.send(due, now);
         let next = self.queue.tidy(|tracks| tracks.is_waiting() || tracks.has_gaps(), Tracks::has_gaps);
+        if self.run.form == Form::Service && sent > 0 && self.queue.is_caught_up(now) {
+            self.flush_at = Some(now.instant + jittered(self.plan.settings.flush_every.0));
+        }
         if next.is_none() && sent > 4096 {
             // A backlog is over, and so is the need for its buffers.
             self.round = Round::new(&self.run, &self.plan.documents);
@@ -209,6 +223,10 @@ impl Worker for Indexing {
 
     /// Nothing waits in memory between steps, but a deleted log would be lost.
     fn finish(&mut self, now: Now) {
+        if self.is_gathering(now) {
+            let due = self.queue.due(now);
+            self.send(due, now);
+        }
         for id in self.queue.deleted(now) {
             let is_due = |queue: &Queue<Tracks>| {
                 queue.jobs.get(&id).is_some_and(|job| !job.is_failing && job.due == Some(now.instant))

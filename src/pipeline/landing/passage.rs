@@ -10,6 +10,7 @@ use super::sorter::{Open, Sorter, Sorting};
 use super::table::Table;
 use crate::pipeline::feed::Feed;
 use crate::pipeline::run::{Form, Now};
+use crate::retry::jittered;
 use crate::source::log::{Log, Whereabouts};
 use crate::source::progress::Output;
 
@@ -69,8 +70,7 @@ impl Passage {
             self.flush_at = None;
             return false;
         }
-        // Up to a tenth early, so that a fleet that started together does not publish together.
-        let period = || dock.plan.settings.flush_every.0.mul_f64(1.0 - fastrand::f64() / 10.0);
+        let period = || jittered(dock.plan.settings.flush_every.0);
         let flush_at = *self.flush_at.get_or_insert_with(|| now.instant + period());
         let holder = &feed.log.state().holder;
         self.gone_since = holder.is_gone().then(|| self.gone_since.unwrap_or(now.instant));

@@ -3,7 +3,7 @@
 mod backfill;
 mod compaction;
 mod complete;
-mod index_faults;
+mod index;
 mod once;
 mod overwrite;
 mod partitions;

@@ -1,4 +1,4 @@
-//! What the binary makes of a search cluster's refusals.
+//! What the binary asks of a search cluster, and what it makes of its refusals.
 
 use crate::support::search_mock::{Fault, Hold, SearchMock};
 use crate::support::site::{Site, eventually, hit, hits, numbers_in};
@@ -91,4 +91,25 @@ fn a_refused_document_is_in_the_local_rejects_once_however_often_it_is_sent() {
     assert_eq!(numbers(&search, FIRST_DAY), [0, 1, 3, 4]);
     let [reject] = &site.rows("state/rejected")[..] else { panic!("{:?}", site.rows("state/rejected")) };
     assert!(reject.contains("mapper_parsing_exception") && reject.contains("/n/2"), "{reject}");
+}
+
+#[test]
+fn flush_every_gathers_new_rows_into_one_request_and_delays_no_backlog() {
+    let search = SearchMock::start();
+    let site = site(&search, "flush_every = '1h'");
+    // Such a limit makes the backlog take several rounds.
+    let limited =
+        format!("max_read_rate = '2MiB'\n{}", std::fs::read_to_string(site.path("agent.toml")).unwrap());
+    site.configure(&limited);
+    site.append("logs/access.log", hits(0..10).replace("curl", &"x".repeat(200_000)));
+    let service = site.serve();
+    eventually(10, || search.count());
+    let requests = search.bulk_requests().len();
+    assert!(requests > 1);
+    for number in 10..13 {
+        site.append("logs/access.log", hit(number, 0));
+        eventually(hits(10..number + 1).len() as f64, || service.metric("lag_bytes", ""));
+    }
+    service.stop();
+    assert_eq!((search.count(), search.bulk_requests().len()), (13, requests + 1));
 }
