@@ -16,7 +16,18 @@ const SERVERS: [&str; 4] = ["namenode", "datanode", "metastore", "search"];
 const KILLS_PER_ROTATION: usize = 5;
 const MOST_KILLS_PER_ROUND: usize = 50;
 const JOURNAL: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/storm.log");
-const PUBLISHED: &str = "published a segment";
+const OUTPUTS: [&str; 2] = ["warehouse", "elasticsearch"];
+/// The services' fates, in turn: the outputs that each must give a new row to, and the most milliseconds that it
+/// then has left. Only the last lives long enough to save its cursors and to prune.
+const FATES: [(&[&str], u64); 7] = [
+    (&[], 100),
+    (&["warehouse"], 300),
+    (&["elasticsearch"], 300),
+    (&[], 600),
+    (&["warehouse"], 300),
+    (&["elasticsearch"], 300),
+    (&OUTPUTS, 5000),
+];
 
 /// Both logs are renamed under their writer. One is compressed at once, and the other a rotation later.
 fn logrotate_rules(site: &Site) -> String {
@@ -36,22 +47,26 @@ struct Storm<'a> {
     /// The logs of all the services, for whoever must explain a failure.
     journal: File,
     kills: usize,
-    /// Kills of a service that had published something. Without many, the storm would prove little.
-    kills_at_work: usize,
+    /// For each output, the kills that waited for it to take new rows. Without many, the storm would prove little.
+    kills_at_work: [usize; 2],
 }
 
 impl Storm<'_> {
-    /// A quarter of the services die in their first moments, and the rest soon after they publish a file.
     fn kill_and_restart(&mut self, patience: Duration) {
         let service = self.service.take().unwrap_or_else(|| self.site.serve());
-        let deadline = Instant::now() + if fastrand::u8(..4) == 0 { Duration::ZERO } else { patience };
-        while Instant::now() < deadline && !service.log().contains(PUBLISHED) {
-            thread::sleep(Duration::from_millis(10));
+        let ((awaited, time_left), deadline) = (FATES[self.kills % FATES.len()], Instant::now() + patience);
+        for (output, at_work) in OUTPUTS.iter().zip(&mut self.kills_at_work) {
+            while awaited.contains(output) && Instant::now() < deadline {
+                if service.metric("rows_delivered_total", output) > 0.0 {
+                    *at_work += 1;
+                    break;
+                }
+                thread::sleep(Duration::from_millis(50));
+            }
         }
-        thread::sleep(Duration::from_millis(fastrand::u64(..400)));
+        thread::sleep(Duration::from_millis(fastrand::u64(..time_left)));
         let log = service.kill();
         self.kills += 1;
-        self.kills_at_work += usize::from(log.contains(PUBLISHED));
         writeln!(self.journal, "{log}--- kill {}", self.kills).unwrap();
         self.service = Some(self.site.serve());
     }
@@ -74,7 +89,7 @@ impl Storm<'_> {
 
     /// Half of the kills find every server well. The others find `server` dying, dead or starting.
     fn round(&mut self, kills: usize, stack: &Stack, server: &str) {
-        self.rage(kills / 2, Duration::from_secs(10));
+        self.rage(kills / 2, Duration::from_secs(60));
         thread::scope(|threads| {
             threads.spawn(|| {
                 stack.kill(server);
@@ -119,29 +134,35 @@ fn no_line_is_lost_or_doubled() {
     let web_server = WebServer::start(logs.map(|log| site.path(log)).into(), 0);
 
     let journal = File::create(JOURNAL).unwrap();
-    let mut storm = Storm { site: &site, service: None, journal, kills: 0, kills_at_work: 0 };
+    let mut storm = Storm { site: &site, service: None, journal, kills: 0, kills_at_work: [0; 2] };
     for round in 0..rounds {
         storm.round((kills - storm.kills) / (rounds - round), &stack, SERVERS[round % SERVERS.len()]);
         if round % 3 == 1 {
             storm.lose_state();
         }
-        println!("{} of {kills} kills, {} of them after a publish", storm.kills, storm.kills_at_work);
+        println!(
+            "{} of {kills} kills; after new rows in {OUTPUTS:?}: {:?}",
+            storm.kills, storm.kills_at_work
+        );
     }
     let lines = web_server.stop();
     storm.service = None;
-    site.run(&["--once"]).expect(0);
+    print!("what the storm left to do:\n{}", site.run(&["--once"]).expect(0).stdout);
 
     let found = [table.numbers(|query| stack.sql(query)), table.indexed_numbers(&stack.search_url())];
     let faults = found.map(|found| lost_and_doubled(lines, &found));
     let listing = stack.hdfs(&["-ls", "-R", &table.url()]);
     let files: Vec<_> = listing.lines().filter(|entry| entry.starts_with('-')).collect();
     println!("{lines} lines, {kills} kills, {rounds} server restarts, {} files in HDFS", files.len());
-    for (output, (lost, doubled)) in ["table", "index"].iter().zip(&faults) {
+    for (output, (lost, doubled)) in OUTPUTS.iter().zip(&faults) {
         println!("{output}: {} lost, {} doubled", lost.len(), doubled.len());
     }
     assert_eq!(faults, <[_; 2]>::default(), "the services' logs are in {JOURNAL}");
     let strays: Vec<_> =
         files.iter().filter(|file| file.contains("/.") || file.contains("/_rejected")).collect();
     assert!(strays.is_empty(), "{strays:#?}");
-    assert!(storm.kills_at_work > kills / 10, "most services died before they did anything");
+    assert!(
+        storm.kills_at_work.iter().all(|at_work| *at_work > kills / 10),
+        "most services died before they did anything"
+    );
 }
