@@ -4,7 +4,7 @@
 
 #![allow(dead_code, reason = "a toolbox: which parts are used changes with the tests")]
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 use std::time::Duration;
@@ -73,8 +73,15 @@ pub fn search(method: &str, path: &str, body: &str) -> Value {
 
 /// How many documents the indices that match `pattern` hold now; 0 if there are none.
 pub fn count_documents(pattern: &str) -> u64 {
-    search("POST", &format!("/{pattern}/_refresh?ignore_unavailable=true"), "");
-    search("GET", &format!("/{pattern}/_count?ignore_unavailable=true"), "")["count"].as_u64().unwrap()
+    let ask = |verb| http("POST", &format!("{}/{pattern}/{verb}?ignore_unavailable=true", search_url()), "");
+    let mut reply = String::new();
+    // An index that is being made has no shard to answer yet.
+    crate::support::site::eventually([200, 200], || {
+        let (refreshed, counted) = (ask("_refresh").0, ask("_count"));
+        reply = counted.1;
+        [refreshed, counted.0]
+    });
+    serde_json::from_str::<Value>(&reply).unwrap()["count"].as_u64().unwrap()
 }
 
 /// The status and body of one plain HTTP request.
@@ -82,17 +89,31 @@ pub fn http(method: &str, url: &str, body: &str) -> (u16, String) {
     let (address, path) = split_url(url);
     let mut stream = TcpStream::connect(address).unwrap_or_else(|error| panic!("{url}: {error}"));
     stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
-    // HTTP/1.0, so that the reply is never chunked and ends with the connection.
     let request = format!(
         "{method} /{path} HTTP/1.0\r\nHost: {address}\r\nContent-Type: application/json\r\n\
          Content-Length: {}\r\n\r\n{body}",
         body.len()
     );
     stream.write_all(request.as_bytes()).unwrap();
-    let mut reply = String::new();
-    stream.read_to_string(&mut reply).unwrap();
-    let (head, body) = reply.split_once("\r\n\r\n").expect("an HTTP reply");
-    (head.split(' ').nth(1).unwrap().parse().unwrap(), body.to_owned())
+    read_reply(stream)
+}
+
+/// The status and body of the reply to an HTTP/1.0 request, which ends with the connection.
+pub fn read_reply(stream: TcpStream) -> (u16, String) {
+    let mut stream = BufReader::new(stream);
+    let head: Vec<_> =
+        (&mut stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+    let status = head.first().and_then(|line| line.split(' ').nth(1)?.parse().ok()).expect("an HTTP reply");
+    let mut body = Vec::new();
+    // Elasticsearch 8 and later send chunks even to such a request.
+    if head.iter().any(|line| line.eq_ignore_ascii_case("transfer-encoding: chunked")) {
+        while let Some(size) = (&mut stream).lines().map(Result::unwrap).find(|line| !line.is_empty()) {
+            (&mut stream).take(u64::from_str_radix(&size, 16).unwrap()).read_to_end(&mut body).unwrap();
+        }
+    } else {
+        stream.read_to_end(&mut body).unwrap();
+    }
+    (status, String::from_utf8(body).unwrap())
 }
 
 fn split_url(url: &str) -> (&str, &str) {

@@ -10,7 +10,7 @@ mod end_to_end_tables;
 mod fleet;
 mod formats;
 mod hive;
-mod remote;
 mod outages;
+mod remote;
 mod store;
 mod storm;

@@ -131,10 +131,8 @@ pub fn forward(upstream: &str, request: &Request) -> Answer {
         .filter(|(name, _)| *name != "authorization")
         .map(|(name, value)| format!("{name}: {value}\r\n"))
         .collect();
-    // HTTP/1.0, so that the reply is never chunked and ends with the connection.
     let head = format!("{} {} HTTP/1.0\r\n{headers}\r\n", request.method, request.target);
     stream.write_all(&[head.as_bytes(), &request.body].concat()).unwrap();
-    let reply = io::read_to_string(stream).unwrap();
-    let (head, body) = reply.split_once("\r\n\r\n").unwrap();
-    Answer::Reply(head.split(' ').nth(1).unwrap().parse().unwrap(), body.to_owned())
+    let (status, body) = crate::servers::cluster::read_reply(stream);
+    Answer::Reply(status, body)
 }
