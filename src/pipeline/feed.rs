@@ -140,7 +140,8 @@ impl Feed {
     pub fn next_block(&mut self, taker: &mut impl Taker) -> Result<Option<usize>> {
         let outcome = self.offer_block(taker);
         match (&outcome, &mut self.view) {
-            (Ok(None), Some(view)) => {
+            // Only the first time: the reader that knew of a held record is then gone.
+            (Ok(None), Some(view)) if !view.is_exhausted => {
                 view.is_exhausted = true;
                 view.timeout_at =
                     view.timeout_at.filter(|_| self.reader.as_ref().is_some_and(Reader::holds_record));

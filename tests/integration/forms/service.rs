@@ -104,3 +104,13 @@ fn the_log_can_be_json() {
         log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(events.iter().any(|event| event["message"] == "started" && event["host"] == "web-01"), "{log}");
 }
+
+#[test]
+fn a_flush_does_not_cancel_the_timeout_of_a_logs_last_record() {
+    let multiline = "multiline = { start = '^192', timeout = '1s' }\nsettle = '1h'";
+    let site = Site::new(&ACCESS.replace("settle = \"0s\"", multiline));
+    let service = site.serve();
+    service.wait_for_log("started");
+    site.append("logs/access.log", hits(0..2));
+    eventually(vec![0, 1], || site.numbers());
+}
