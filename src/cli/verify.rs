@@ -27,7 +27,7 @@ Examples:
 
 Exit status:
   0  each line is in each output once, or waits for the running service
-  1  something is missing, damaged, doubled or unregistered, or could not be checked; or DATE has no rows
+  1  something is missing, damaged, doubled, unregistered or unreadable; or DATE has no rows
   2  bad usage or configuration, or this user may not read `state_dir`";
 
 #[derive(clap::Args)]

@@ -71,6 +71,11 @@ impl Config {
                 (text, _, false) => return Self::parse(path, text.into_owned()),
                 _ => "it is not UTF-8; save it as UTF-8".to_owned(),
             },
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+                format!(
+                    "cannot read the configuration: {error}; give --config, or draft one with `logferry init FILE`"
+                )
+            }
             Err(error) => format!("cannot read the configuration: {error}"),
         };
         Err(Invalid {

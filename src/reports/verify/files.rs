@@ -37,8 +37,7 @@ impl Inventory {
         origins: &HashSet<Origin>,
         days: &RangeInclusive<Date>,
     ) -> Result<Self> {
-        // Another `timezone` may have put rows into the neighbouring day.
-        let near = days.start().saturating_sub(1.day())..=days.end().saturating_add(1.day());
+        let near = widen(days);
         let is_far = |folder: &str| {
             let period = plan.partitioning.period(folder);
             period.is_some_and(|(start, end)| end.date() < *near.start() || start.date() > *near.end())
@@ -63,6 +62,11 @@ impl Inventory {
         }
         Ok(inventory)
     }
+}
+
+/// Another `timezone` may have put rows into the neighbouring day.
+pub fn widen(days: &RangeInclusive<Date>) -> RangeInclusive<Date> {
+    days.start().saturating_sub(1.day())..=days.end().saturating_add(1.day())
 }
 
 /// What a segment's file gives its readers.

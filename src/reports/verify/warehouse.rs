@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::files::{self, Inventory, Yield};
 use super::problem::{Kind, Problem, Remedy};
-use super::{Gauge, Job, Subject};
+use super::{ALL_DAYS, Gauge, Job, Subject};
 use crate::pipeline::audit::Contents;
 use crate::pipeline::audit::warehouse::{Findings, Held, PlaceFindings, WarehouseAudit};
 use crate::pipeline::landing::claims::Claims;
@@ -150,13 +150,12 @@ impl<'a> WarehouseCheck<'a> {
 
     fn fits(&self, case: &Case, Held { segment, rows, .. }: &Held, given: &Yield) -> bool {
         let (plan, range) = (&self.job.aside.plan, segment.range());
-        // In the source's own bytes, a row need not be one line.
+        // Lines that come after a record's timeout go out by themselves, and raw rows are counted by their LFs.
         let framing = &plan.cutting.framing;
-        let has_longer_rows =
-            plan.is_raw() && (framing.joining.is_some() || framing.newline != Newline::Byte);
+        let may_have_more = framing.joining.is_some() || (plan.is_raw() && framing.newline != Newline::Byte);
         given.rows == *rows
             || (plan.is_raw() && given.bytes == Some(range.end - range.start))
-            || (given.rows > *rows && (has_longer_rows || !self.is_wholly_read(case, segment)))
+            || (given.rows > *rows && (may_have_more || !self.is_wholly_read(case, segment)))
     }
 
     /// False where the segment may rightly hold rows that this audit did not meet.
@@ -192,9 +191,10 @@ impl<'a> WarehouseCheck<'a> {
     fn check_other_folders(&mut self, case: &Case, findings: &Findings, mut claims: Claims) -> Result<()> {
         let places = || findings.places.iter();
         let known: HashSet<_> = places().map(|found| (&found.place.folder, found.place.day)).collect();
+        let near = case.contents.days.map_or(ALL_DAYS, |(first, last)| files::widen(&(first..=last)));
         let mut strays = BTreeSet::new();
         for (folder, segment) in self.inventory.segments.get(&case.log.stream.origin).into_iter().flatten() {
-            if segment.day.is_none_or(|day| self.job.days.contains(&day))
+            if segment.day.is_none_or(|day| self.job.days.contains(&day) && near.contains(&day))
                 && !known.contains(&(folder, segment.day))
                 && self.is_wholly_read(case, segment)
                 && claims.is_ours(segment.end)?

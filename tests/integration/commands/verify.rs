@@ -214,3 +214,15 @@ fn rows_with_no_time_are_repaired_by_their_file() {
     site.run(&["--once"]).expect(0);
     assert_whole(&site);
 }
+
+#[test]
+fn lines_that_went_out_after_their_records_timeout_are_no_damage() {
+    let site = Site::new(&ACCESS.replace("settle", "multiline = { start = '^192' }\nsettle"));
+    for piece in [&hit(0, 0), "late\n", "later\n"] {
+        site.append("logs/access.log", piece);
+        site.run(&["--once"]);
+    }
+    let rejects = site.files("warehouse/_rejected");
+    assert_eq!(rejects.len(), 2);
+    site.run(&["verify"]).expect(0);
+}
