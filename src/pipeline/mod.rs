@@ -15,6 +15,7 @@ pub mod landing;
 pub mod memory;
 pub mod plan;
 mod queue;
+pub mod rebuild;
 pub mod run;
 pub mod scanner;
 pub mod shipper;

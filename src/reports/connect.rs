@@ -5,7 +5,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::hive::Metastore;
+use crate::config::hive::HiveSettings;
+use crate::config::problem::Problems;
+use crate::hive::{self, Metastore};
+use crate::pipeline::export;
 use crate::pipeline::plan::{Plan, WarehousePlan};
 use crate::pipeline::shipper::HIVE;
 use crate::source::progress::Output;
@@ -39,6 +42,9 @@ pub fn try_all(plans: &[Plan]) -> Vec<Trial> {
                     Box::new(|| try_table(&**metastore, warehouse)),
                 ));
             }
+        }
+        if let Some(hive) = &plan.config.settings.source.hive {
+            attempts.push((plan, HIVE, hive.table.clone(), Box::new(|| try_export(plan, hive))));
         }
         if let Some(search) = &plan.search {
             let output = Output::Elasticsearch;
@@ -95,6 +101,17 @@ fn nearest_folder(WarehousePlan { store, settings, .. }: &WarehousePlan) -> Resu
         store = above;
     }
     Ok(store)
+}
+
+/// Only the table can tell whether the pipeline names fields that exist.
+fn try_export(plan: &Plan, settings: &HiveSettings) -> Result<String> {
+    let mut problems = Problems::default();
+    let table =
+        hive::Client::new(settings, &mut problems).context("`source.hive` is faulty")?.read_table()?;
+    export::bind(plan, &table, &mut problems);
+    let faults: Vec<_> = problems.0.iter().map(|fault| format!("{}: {}", fault.key, fault.message)).collect();
+    anyhow::ensure!(faults.is_empty(), "{}", faults.join("; "));
+    Ok(format!("has the fields that the pipeline names, and lies at {}", table.location))
 }
 
 fn try_table(metastore: &dyn Metastore, plan: &WarehousePlan) -> Result<String> {

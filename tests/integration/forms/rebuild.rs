@@ -70,6 +70,9 @@ fn every_format_gives_back_the_same_documents_and_the_table_is_untouched() {
         assert_eq!(first.stderr, "");
         let url = format!("file://{}", site.path("warehouse").display());
         site.run(&["--backfill", DAYS, &url]).expect(0).saying("49 already there");
+        let preview =
+            site.run(&["preview", "warehouse/k=page/dt=20260314", "--date", "2026-03-14"]).expect(0);
+        preview.saying(before["access-page-2026.03.14"].keys().min().unwrap());
         assert_eq!(take(&search), before, "{format}");
         assert_eq!(all_files(&site.path("warehouse")), files);
     }
@@ -109,6 +112,14 @@ fn what_the_table_lacks_is_said() {
         search.url()
     ));
     site.run(&["--backfill", DAYS, "warehouse"]).expect(2).saying("does not keep `host`");
+}
+
+#[test]
+fn a_host_that_names_a_folder_is_kept() {
+    let (site, search, before) =
+        shipped(&access("text", r#""row_id", "stream""#).replace("k={kind}", "{host}/{kind}"));
+    site.run(&["--backfill", DAYS, "warehouse"]).expect(0);
+    assert_eq!(take(&search), before);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod elasticsearch;
 mod end_to_end;
 mod end_to_end_tables;
 mod fleet;
+mod examples;
 mod formats;
 mod hive;
 mod outages;

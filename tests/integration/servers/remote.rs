@@ -152,6 +152,7 @@ fn a_text_table_is_exported_with_its_types_and_only_the_partitions_of_date_are_r
     site.run(&["--backfill", DAY])
         .expect(2)
         .saying("agent.toml:6: pipeline.filter.keep.field: no field is named `hitz`");
+    site.run(&["check", "--connect"]).expect(1).saying("no field is named `hitz`");
     site.configure(&pipeline("no_such_table", ""));
     site.run(&["--backfill", DAY]).expect(2).saying("does not exist");
 }

@@ -13,8 +13,9 @@ use crate::config::Config;
 use crate::config::problem::Problems;
 use crate::forms::backfill::{days_of, is_within_days};
 use crate::hive;
-use crate::pipeline::export::{self, Bound, PARTITION_TIME};
+use crate::pipeline::export::{self, Bound};
 use crate::pipeline::plan::Plan;
+use crate::pipeline::rebuild::{self, PARTITION_TIME};
 use crate::pipeline::run::Run;
 use crate::pipeline::streams;
 use crate::record::Stream;
@@ -48,7 +49,7 @@ impl Table {
         let settings = plan.config.settings.source.hive.as_ref().context("`source.hive` is not set")?;
         let client = checked(config, plan, |problems| hive::Client::new(settings, problems))?;
         let table = retry::patiently(patience, || client.read_table())?;
-        let bound = checked(config, plan, |problems| export::export(plan, &table, problems))?;
+        let bound = checked(config, plan, |problems| export::bind(plan, &table, problems))?;
         let (plan, decoding) = with_lines(bound, table.layout.clone(), "");
         Ok(Self {
             plan,
@@ -83,7 +84,7 @@ impl Table {
             (Plan { warehouse: None, ..plan.clone() }, Decoding::Log)
         } else {
             with_lines(
-                checked(config, plan, |problems| export::rebuild(plan, &layout, problems))?,
+                checked(config, plan, |problems| rebuild::bind(plan, &layout, problems))?,
                 layout,
                 NO_STREAM,
             )
