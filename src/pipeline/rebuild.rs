@@ -35,8 +35,7 @@ impl<'a> Kept<'a> {
         // A document's origin is one whole: without the id, its host and stream would be another's.
         let is_usable = |id: &FieldId| has_ids || schema.fields[*id].role == Role::Data;
         columns.iter_mut().for_each(|id| *id = id.filter(is_usable));
-        let mut in_folders = plan.warehouse.as_ref()?.partitioning.named_fields();
-        in_folders.retain(is_usable);
+        let in_folders = plan.warehouse.as_ref()?.partitioning.named_fields();
         let names = plan.config.transform.fields.keys().chain(plan.set.iter().map(|(name, _)| name));
         let mut constants: Vec<_> = names.filter_map(|name| schema.find(name)).collect();
         constants.retain(|id| !columns.contains(&Some(*id)) && !in_folders.contains(id));

@@ -67,8 +67,14 @@ struct Shape<'t> {
 impl Rows {
     pub(super) fn new(transform: Arc<Transform>, stream: &Stream, mode: Mode) -> Self {
         let mut draft = transform.draft(&stream.path_fields);
-        draft.set(transform.built_ins.host, &stream.host);
-        draft.set(transform.built_ins.stream, &stream.name);
+        for (field, value) in
+            [(transform.built_ins.host, &stream.host), (transform.built_ins.stream, &stream.name)]
+        {
+            // A table's folder may have named it.
+            if draft.cells[field] == Cell::Null {
+                draft.set(field, value);
+            }
+        }
         draft.keep_as_base();
         let zone = transform.zone();
         let date = stream.date.filter(|_| transform.has_backfill_date && !transform.has_own_time());
