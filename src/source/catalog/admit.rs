@@ -17,6 +17,8 @@ use crate::record::Stream;
 use crate::source::content::{Changed, Codec, Content};
 use crate::source::file::{has_writer, nanoseconds};
 use crate::source::log::{Holder, Log, LogState};
+use crate::source::naming::is_rotated;
+use crate::source::patterns::split_path;
 use crate::source::progress::Progress;
 use crate::source::prover::{end_of, holds};
 
@@ -113,6 +115,9 @@ impl Catalog {
     ) -> Result<bool> {
         let is_young = self.scope.is_patient && new.stamp.untouched_for(self.now) < YOUTH;
         let has_writer = || new.file().is_ok_and(|file| has_writer(&file) == Some(true));
+        if new.length == 0 {
+            return Ok(is_young && is_rotated(split_path(&new.path).1));
+        }
         let kin = originals.kin(stream, new).filter(|_| is_young);
         for original in kin.chain(originals.namesakes(stream, new).filter(|_| is_young || has_writer())) {
             // Only reading tells whether it is like a compressed log, and then there is no need to wait.

@@ -41,14 +41,18 @@ impl Catalog {
                 let alike =
                     newcomer.holder.as_ref().and_then(|holder| orphans.get_mut(&holder.sketch.opening));
                 let Some(alike) = alike else { return true };
-                // An unreadable newcomer is reported when it is admitted.
-                let Some(index) =
-                    alike.iter().position(|log| self.is_held_by(log, newcomer, claim).unwrap_or(false))
-                else {
-                    return true;
-                };
-                self.rehome(&alike.remove(index), newcomer);
-                false
+                for index in 0..alike.len() {
+                    match self.is_held_by(&alike[index], newcomer, claim) {
+                        Ok(false) => continue,
+                        Ok(true) => {
+                            self.rehome(&alike.remove(index), newcomer);
+                            return false;
+                        }
+                        // It may just have been renamed. Unjudged, it must not become a log of its own.
+                        Err(_) => (newcomer.holder, self.report.look_again) = (None, true),
+                    }
+                }
+                true
             });
         }
         self.newcomers = newcomers.into_iter().map(|newcomer| (newcomer.found.key, newcomer)).collect();

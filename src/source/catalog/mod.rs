@@ -51,6 +51,8 @@ pub struct Catalog {
     /// Those of remote files, which no look would find again.
     remote_obstacles: Vec<Obstacle>,
     folders: BTreeSet<String>,
+    /// The first look since which no file has been waiting to be examined, or `None` while one is.
+    calm_since: Option<SystemTime>,
     now: SystemTime,
     report: Look,
 }
@@ -103,6 +105,7 @@ impl Catalog {
             obstacles: BTreeSet::new(),
             remote_obstacles: Vec::new(),
             folders: BTreeSet::new(),
+            calm_since: Some(SystemTime::UNIX_EPOCH),
             now,
             report: Look::default(),
         };

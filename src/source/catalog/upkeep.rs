@@ -14,10 +14,14 @@ use crate::source::patterns::split_path;
 const GRACE: Duration = Duration::from_secs(3);
 /// And how long while a compressor is still at work.
 const LONG_GRACE: Duration = Duration::from_secs(3600);
+/// How long the compressors must have been seen to rest.
+const CALM: Duration = Duration::from_secs(1);
 
 impl Catalog {
     pub(super) fn keep_up(&mut self) {
         self.by_path.clear();
+        let is_calm = self.newcomers.values().all(|newcomer| newcomer.holder.is_some());
+        self.calm_since = is_calm.then(|| self.calm_since.unwrap_or(self.now));
         let logs: Vec<_> = self.logs().cloned().collect();
         for log in &logs {
             let holder = log.holder();
@@ -97,7 +101,10 @@ impl Catalog {
             return;
         }
         if is_gone && self.scope.is_patient {
-            let is_compressing = self.newcomers.values().any(|newcomer| newcomer.holder.is_none());
+            // One look proves no calm: its listing can miss an archive that is being renamed.
+            let is_compressing = self
+                .calm_since
+                .is_none_or(|since| self.now.duration_since(since).is_ok_and(|calm| calm < CALM));
             let Some(entry) = self.logs.get_mut(&log.id) else { return };
             let waited =
                 self.now.duration_since(*entry.gone_since.get_or_insert(self.now)).unwrap_or_default();

@@ -114,6 +114,22 @@ fn a_copy_that_is_being_written_is_left_alone() {
 }
 
 #[test]
+fn a_copy_may_be_seen_empty_and_be_compressed_before_the_next_look() {
+    let rig = Rig::new("**/*");
+    rig.write(LIVE, 3);
+    let service = rig.serve();
+    rig.await_all();
+    rig.append("logs/old/access.log.1", "");
+    rig.await_a_look("logs/other.log");
+    unseen_by(&service, || {
+        rig.append("logs/old/access.log.1", rig.read(LIVE));
+        rig.overwrite(LIVE, rig.lines(1));
+        rig.compress("logs/old/access.log.1", "logs/old/access.log.1.gz");
+    });
+    rig.finish(service);
+}
+
+#[test]
 fn an_archive_may_be_unpacked_in_place() {
     let rig = Rig::new("*");
     let text = rig.lines(100);
@@ -140,6 +156,27 @@ fn a_copy_may_end_before_what_was_shipped() {
     rig.once();
     rig.compress("logs/access.log.1", "logs/access.log.2.gz");
     rig.once();
+}
+
+#[test]
+fn a_log_waits_for_its_archive_through_a_look_that_misses_it() {
+    let rig = Rig::new("**/*");
+    rig.write(LIVE, 3);
+    let service = rig.serve();
+    rig.await_all();
+    rig.append("logs/old/access.log.1.gz", gzip(rig.read(LIVE)));
+    let compressor = File::options().append(true).open(rig.path("logs/old/access.log.1.gz")).unwrap();
+    rig.overwrite(LIVE, "");
+    // An archive waits two seconds, so two of them outlast the usual wait for a new home.
+    for name in ["logs/first.log.gz", "logs/second.log.gz"] {
+        rig.append(name, gzip(rig.lines(1)));
+        rig.await_all();
+    }
+    rig.rename("logs/old/access.log.1.gz", "unlisted");
+    std::thread::sleep(std::time::Duration::from_millis(400));
+    rig.rename("unlisted", "logs/old/access.log.2.gz");
+    drop(compressor);
+    rig.finish(service);
 }
 
 #[test]
