@@ -1,6 +1,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::symlink;
+use std::time::Duration;
 
 use super::rig::{COMBINED, LIVE, Rig, TIMINGS, Timing, each, pairs, unseen_by};
 use crate::support::site::{eventually, gzip};
@@ -120,7 +121,12 @@ fn a_copy_may_be_seen_empty_and_be_compressed_before_the_next_look() {
     let service = rig.serve();
     rig.await_all();
     rig.append("logs/old/access.log.1", "");
-    rig.await_a_look("logs/other.log");
+    rig.write("logs/other.log", 1);
+    eventually(4, || {
+        // It stays new, however slow this machine is.
+        rig.set_age("logs/old/access.log.1", Duration::ZERO);
+        rig.numbers().len()
+    });
     unseen_by(&service, || {
         rig.append("logs/old/access.log.1", rig.read(LIVE));
         rig.overwrite(LIVE, rig.lines(1));
@@ -173,7 +179,7 @@ fn a_log_waits_for_its_archive_through_a_look_that_misses_it() {
         rig.await_all();
     }
     rig.rename("logs/old/access.log.1.gz", "unlisted");
-    std::thread::sleep(std::time::Duration::from_millis(400));
+    std::thread::sleep(Duration::from_millis(400));
     rig.rename("unlisted", "logs/old/access.log.2.gz");
     drop(compressor);
     rig.finish(service);
