@@ -9,7 +9,7 @@ use super::run::{Form, Now, Run};
 use super::sieve::{Discard, Notes, Sieve, Taker, Tally};
 use crate::row::FieldId;
 use crate::source::content::Content;
-use crate::source::file::nanoseconds;
+use crate::source::file::{has_writer, nanoseconds};
 use crate::source::log::{Holder, Log};
 use crate::source::progress::{Bookmark, Output};
 use crate::source::reader::{Ending, Reader};
@@ -131,6 +131,12 @@ impl Feed {
         match left {
             _ if holder.is_finished => (Ending::Finished, None),
             Some(left) if self.run.form == Form::Service && !left.is_zero() => (Ending::Open, Some(left)),
+            // A one-shot run leaves a record that is being written to the next run.
+            Some(left)
+                if !left.is_zero() && holder.file().is_ok_and(|file| has_writer(&file) == Some(true)) =>
+            {
+                (Ending::Open, None)
+            }
             _ => (Ending::Paused, None),
         }
     }
@@ -169,8 +175,7 @@ impl Feed {
             state.counted = state.counted.max(if counts { block.cursor.end.offset } else { 0 });
             counted
         };
-        let mut sieve =
-            Sieve { run, stream: &log.stream, output: *output, rows, counted, notes: Notes::default() };
+        let mut sieve = Sieve { run, stream: &log.stream, rows, counted, notes: Notes::default() };
         let mut failure = None;
         for (record, end) in block.records() {
             let taken = head.cursor.end.offset;

@@ -16,9 +16,9 @@ use crate::source::progress::Output;
 /// When this many logs fail one after another, the fault is the output's, and all wait together.
 const FAILURES_OF_AN_OUTAGE: usize = 3;
 
-/// Another process published some of the same rows first. Reading again sorts them out.
+/// The rows in memory are out of date. Reading again sorts them out.
 #[derive(Debug, thiserror::Error)]
-#[error("another logferry published some of these rows meanwhile")]
+#[error("another logferry published some of these rows meanwhile, or the last of them has grown")]
 pub struct Overtaken;
 
 pub struct Queue<W> {

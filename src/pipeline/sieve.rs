@@ -9,7 +9,7 @@ use crate::record::{Record, Stream};
 use crate::reject::Reject;
 use crate::row::Row;
 use crate::source::block::{End, remainder};
-use crate::source::progress::{Keep, Output};
+use crate::source::progress::Keep;
 use crate::transform::{Outcome, Rejected, Rows};
 
 /// Whoever a feed's rows are for. Either call may return an offset inside the record, up to which
@@ -17,6 +17,11 @@ use crate::transform::{Outcome, Rejected, Rows};
 pub trait Taker {
     fn row(&mut self, row: &Row, end: End) -> Result<Option<u64>>;
     fn reject(&mut self, reject: &Reject, end: End) -> Result<Option<u64>>;
+
+    /// The next record was offered before, and has grown since.
+    fn before_repeat(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, serde::Serialize)]
@@ -41,7 +46,6 @@ pub(super) struct Notes {
 pub(super) struct Sieve<'a> {
     pub run: &'a Run,
     pub stream: &'a Stream,
-    pub output: Output,
     pub rows: &'a mut Rows,
     /// Records before this offset have been counted.
     pub counted: u64,
@@ -55,9 +59,10 @@ impl Sieve<'_> {
         let mut record = whole;
         if taken > whole.offset {
             record = remainder(whole, taken);
-            // A document can be sent again, complete. A published row can only be added to.
+            // Offered whole, as any later reader would offer it, so that all cut it at the same places.
             let has_grown = !record.bytes.iter().all(|byte| b"\r\n\0".contains(byte));
-            if self.output == Output::Elasticsearch && has_grown && !whole.oversize {
+            if has_grown && !whole.oversize {
+                taker.before_repeat()?;
                 record = whole;
             }
         }

@@ -57,6 +57,8 @@ pub struct Open {
     /// The size of the rows that have gone to `draft`.
     pub written: u64,
     pub draft: Option<Draft>,
+    /// A range that begins inside the last record has only what was written after a timeout.
+    last_start: u64,
     count: u64,
     ripe_at: usize,
 }
@@ -191,7 +193,7 @@ impl Sorter {
         for segment in listed.iter().filter(|segment| segment.day == place.day && segment.range().end > after)
         {
             if self.claims.is_ours(segment.end)? {
-                let overlaps = open.as_ref().is_some_and(|open| segment.start < open.end.position.offset);
+                let overlaps = open.as_ref().is_some_and(|open| segment.start <= open.last_start);
                 self.is_spoiled |= overlaps;
                 ensure!(!overlaps, Overtaken);
                 covered.add(segment.range());
@@ -229,6 +231,7 @@ impl Sorter {
                 rows: Vec::new(),
                 written: 0,
                 draft: None,
+                last_start: start,
                 count: 0,
                 ripe_at,
             }
@@ -236,7 +239,7 @@ impl Sorter {
         let before = open.rows.len();
         encode(&mut self.encoder, &mut open.rows);
         dock.buffered += open.rows.len() - before;
-        (open.end, open.count) = (end, open.count + 1);
+        (open.last_start, open.end, open.count) = (start, end, open.count + 1);
         if open.rows.len() >= open.ripe_at {
             open.ripe_at = usize::MAX;
             self.ripe.push(slot);
@@ -275,5 +278,12 @@ impl Taker for Sorting<'_> {
     fn reject(&mut self, reject: &Reject, end: End) -> Result<Option<u64>> {
         let slot = self.0.router.route_reject(reject.stream);
         self.0.add(self.1, slot, reject.offset, end, |_, out| reject.append_to(out))
+    }
+
+    /// Its beginning may be in an open segment, which can still be made again with all of it.
+    fn before_repeat(&mut self) -> Result<()> {
+        self.0.is_spoiled |= !self.0.slots.is_empty();
+        ensure!(!self.0.is_spoiled, Overtaken);
+        Ok(())
     }
 }

@@ -4,6 +4,7 @@ mod backfill;
 mod compaction;
 mod complete;
 mod index;
+mod multiline;
 mod once;
 mod overwrite;
 mod partitions;

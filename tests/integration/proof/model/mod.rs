@@ -33,10 +33,15 @@ threads = 1
 [[pipeline]]
 name = "access"
 paths = ["ROOT/logs/access.log*"]
-parse = { format = "combined" }
 warehouse = { url = "file://ROOT/warehouse", partition = "hour={time:%H}", compression = "none", flush_every = "20s" }
 elasticsearch = { urls = ["http://127.0.0.1:1"], index = "day-{time:%d}" }
 prune = { after = "1h" }
+"#;
+const ONE_LINE: &str = "parse = { format = \"combined\" }";
+const MULTILINE: &str = r#"
+multiline = { start = '^192', timeout = "5s" }
+parse = { format = "regex", pattern = '(?s)^192.0.2.7 - - \[(?<at>.{26})\] (?<rest>.*)' }
+time = { field = "at", format = "%d/%b/%Y:%H:%M:%S %z" }
 "#;
 
 #[test]
@@ -89,7 +94,10 @@ impl World {
     fn new(root: &Path, seed: u64) -> Self {
         let mut rng = fastrand::Rng::with_seed(seed);
         fastrand::seed(seed);
-        let config = Config::parse(root, CONFIGURATION.replace("ROOT", root.to_str().unwrap())).unwrap();
+        let is_multiline = seed % 4 == 3;
+        let text = CONFIGURATION.replace("ROOT", root.to_str().unwrap())
+            + if is_multiline { MULTILINE } else { ONE_LINE };
+        let config = Config::parse(root, text).unwrap();
         let mut setup = Setup::new(config, Overrides::default(), Arc::default()).unwrap();
         let (limits, warehouse) = (&mut setup.agent.limits, setup.chosen[0].warehouse.as_mut().unwrap());
         (limits.lock_patience, limits.lock_turn) = (Duration::ZERO, Duration::ZERO);
@@ -112,7 +120,7 @@ impl World {
         let mut world = Self {
             now: Now::real(),
             setup,
-            writer: Writer::new(root.join("logs"), rng.bool()),
+            writer: Writer::new(root.join("logs"), rng.bool(), is_multiline),
             servers: Arc::new(Mutex::new(servers)),
             oracle: Oracle::new(root.join("warehouse")),
             service: None,
@@ -213,7 +221,7 @@ impl World {
             let is_owed = |line: &&Line| {
                 line.day.is_some_and(|day| days.contains(&day)) && self.writer.exists(line.generation)
             };
-            let owes = self.writer.lines.iter().filter(is_owed).copied().collect();
+            let owes = self.writer.settled_lines().iter().filter(is_owed).copied().collect();
             let process = Process::backfill(&mut self.setup, &self.servers, &days, now);
             (self.backfill, self.has_blind_spots) = (Some(Backfill { process, owes }), true);
             return self.note(format!("a backfill of {days:?} starts"));

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use logferry::warehouse::segment::Segment;
 
 use super::outputs::Servers;
-use super::writer::{HEADER, Line};
-use crate::support::site::{all_files, numbers_in};
+use super::writer::{HEADER, Line, numbers_in};
+use crate::support::site::all_files;
 
 type Counts = BTreeMap<u64, usize>;
 
@@ -45,7 +45,7 @@ impl Oracle {
                     "{path}"
                 );
                 assert!(text.ends_with('\n'), "{path} is not whole");
-                self.files.insert(path, numbers_in(&text.lines().collect::<Vec<_>>()));
+                self.files.insert(path, numbers_in(&text));
             }
         }
         let written = count(lines.iter().map(|line| line.number));
@@ -58,7 +58,7 @@ impl Oracle {
                 "line {number} is in the warehouse {times} times"
             );
         }
-        for (number, times) in count(servers.documents.values().copied()) {
+        for (number, times) in count(servers.documents.values().flatten().copied()) {
             assert!(times <= written[&number], "line {number} is in the index {times} times");
         }
     }
@@ -66,7 +66,7 @@ impl Oracle {
     /// The first of `lines` that an output lacks, or whose partition is not registered.
     pub fn first_lacking(&self, lines: &[Line], servers: &Servers) -> Option<String> {
         let lines = || lines.iter().filter(|line| !line.is_doomed);
-        let (warehouse, index) = (self.in_warehouse(), count(servers.documents.values().copied()));
+        let (warehouse, index) = (self.in_warehouse(), count(servers.documents.values().flatten().copied()));
         let is_registered = |path: &str| {
             path.starts_with("_rejected")
                 || servers.registered.contains(&servers.store.url(path.rsplit_once('/').unwrap().0))

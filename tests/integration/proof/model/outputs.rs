@@ -16,7 +16,7 @@ use logferry::warehouse::layout::Layout;
 use logferry::warehouse::store::{Entry, Store, Upload};
 use parking_lot::Mutex;
 
-use crate::support::site::numbers_in;
+use super::writer::numbers_in;
 
 pub struct Servers {
     pub store: Arc<dyn Store>,
@@ -29,8 +29,8 @@ pub struct Servers {
     pub in_flight: Vec<(Box<dyn Upload>, String)>,
     /// What dead processes had open, which nobody cleans up for them.
     pub abandoned: Vec<Box<dyn Upload>>,
-    /// The number of each document, by index and id.
-    pub documents: BTreeMap<(Arc<str>, String), u64>,
+    /// The numbers in each document, by index and id.
+    pub documents: BTreeMap<(Arc<str>, String), Vec<u64>>,
     pub registered: BTreeSet<String>,
 }
 
@@ -168,12 +168,13 @@ impl Search for Link {
             if servers.held_index == Some(batch.index(at)) {
                 return Verdict::IndexHeld("read-only".into());
             }
-            let number = numbers_in(&[str::from_utf8(batch.document(at)).unwrap()])[0];
-            match servers.documents.insert((batch.index(at).clone(), batch.id(at).to_owned()), number) {
-                Some(earlier) if earlier != number => panic!("lines {earlier} and {number} share an id"),
-                Some(_) => Verdict::Present,
-                None => Verdict::Created,
-            }
+            let numbers = numbers_in(str::from_utf8(batch.document(at)).unwrap());
+            let held =
+                servers.documents.entry((batch.index(at).clone(), batch.id(at).to_owned())).or_default();
+            assert!(numbers.iter().zip(&*held).all(|(a, b)| a == b), "{held:?} and {numbers:?} share an id");
+            let verdict = if held.is_empty() { Verdict::Created } else { Verdict::Present };
+            held.extend(numbers.iter().skip(held.len()));
+            verdict
         };
         let verdict =
             |at| self.call(|servers| Ok(store(servers, at))).unwrap_or(Verdict::Failed("a fault".into()));

@@ -22,6 +22,8 @@ pub struct Line {
     pub generation: usize,
     /// Written between a copy and its truncation, so nobody has to deliver it.
     pub is_doomed: bool,
+    /// It belongs to the record of the line before, and has its day.
+    continues: bool,
 }
 
 pub struct Writer {
@@ -37,10 +39,15 @@ pub struct Writer {
     /// The live file has been copied, and is about to be truncated.
     is_copied: bool,
     has_header: bool,
+    is_multiline: bool,
+}
+
+pub fn numbers_in(text: &str) -> Vec<u64> {
+    text.split("/n/").skip(1).map(|rest| rest[..5].parse().unwrap()).collect()
 }
 
 impl Writer {
-    pub fn new(folder: PathBuf, has_header: bool) -> Self {
+    pub fn new(folder: PathBuf, has_header: bool, is_multiline: bool) -> Self {
         fs::create_dir(&folder).unwrap();
         let file = File::options().append(true).create(true).open(folder.join("access.log")).unwrap();
         let names = vec![Some("access.log".to_owned())];
@@ -53,7 +60,14 @@ impl Writer {
             unfinished: None,
             is_copied: false,
             has_header,
+            is_multiline,
         }
+    }
+
+    /// The lines that a one-shot run must take: it may leave a record that can still grow.
+    pub fn settled_lines(&self) -> &[Line] {
+        let last_record = self.lines.iter().rposition(|line| !line.continues).unwrap_or(0);
+        if self.is_multiline { &self.lines[..last_record] } else { &self.lines }
     }
 
     pub fn exists(&self, generation: usize) -> bool {
@@ -149,10 +163,21 @@ impl Writer {
             self.write(&hit(HEADER, 0), now);
         }
         let (number, day) = (FIRST_NUMBER + self.lines.len() as u64, rng.i64(0..2));
-        let line = Line { number, day: Some(day), generation: self.writing, is_doomed: self.is_copied };
+        let line = Line {
+            number,
+            day: Some(day),
+            generation: self.writing,
+            is_doomed: self.is_copied,
+            continues: false,
+        };
         match rng.u8(..10) {
             0 => (Line { day: None, ..line }, hit(number, 0).replace('[', "(")),
             1..4 if !is_first => (Line { number: HEARTBEAT, day: Some(0), ..line }, hit(HEARTBEAT, 0)),
+            4..7 if self.is_multiline && !is_first => {
+                let day = self.lines.last().and_then(|last| last.day);
+                let blank = if rng.bool() { "\n" } else { "" };
+                (Line { day, continues: true, ..line }, format!("{blank}\tat /n/{number}\n"))
+            }
             _ => (line, hit(number, day * 86_400 + rng.i64(0..2) * 3600)),
         }
     }
