@@ -16,7 +16,7 @@ use super::spans::{Span, Spans};
 use crate::config::agent::CompleteSettings;
 use crate::pipeline::run::Run;
 use crate::position::hash_parts;
-use crate::warehouse::ledger::path_in;
+use crate::warehouse::listing::path_in;
 use crate::warehouse::lock::Lock;
 use crate::warehouse::manifest::Manifest;
 use crate::warehouse::segment::host_label;

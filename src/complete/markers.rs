@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::desk::Desk;
 use super::spans::Spans;
-use crate::warehouse::ledger::{is_visible, path_in};
+use crate::warehouse::listing::{is_visible, path_in};
 
 pub const MARKER: &str = "_SUCCESS";
 

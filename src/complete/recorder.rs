@@ -14,7 +14,7 @@ use super::board::{Board, Kind, Note};
 use super::desk::Desk;
 use super::roster::Member;
 use super::spans::{ALL_TIME, Spans};
-use crate::warehouse::ledger::Listing;
+use crate::warehouse::listing::Listing;
 use crate::warehouse::manifest::{Manifest, Page};
 use crate::warehouse::segment::Segment;
 

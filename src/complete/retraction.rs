@@ -11,7 +11,7 @@ use super::board::Kind;
 use super::desk::Desk;
 use super::markers::MARKER;
 use crate::pipeline::run::Run;
-use crate::warehouse::ledger::path_in;
+use crate::warehouse::listing::path_in;
 use crate::warehouse::segment::Segment;
 
 pub struct Retraction(Desk);

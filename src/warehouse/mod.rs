@@ -4,6 +4,7 @@ pub mod draft;
 pub mod format;
 pub mod layout;
 pub mod ledger;
+pub mod listing;
 pub mod lock;
 pub mod manifest;
 pub mod partition;

@@ -31,7 +31,8 @@ use crate::source::progress::Output;
 use crate::source::reader::{Cutting, Ending, Reader};
 use crate::state::overwrites;
 use crate::state::placements::Placement;
-use crate::warehouse::ledger::{self, Ledger, Listing};
+use crate::warehouse::ledger::Ledger;
+use crate::warehouse::listing::{self, Listing};
 use crate::warehouse::manifest::{self, Manifest};
 use crate::warehouse::segment::{Segment, host_label, rejects_folder};
 use crate::warehouse::store::Store;
@@ -154,7 +155,7 @@ impl Clearance<'_> {
         }
         let is_of_the_days = |segment: &Segment| segment.day.is_none_or(|day| self.days.contains(&day));
         let mut places = BTreeSet::new();
-        ledger::walk(&*plan.store, "", &mut |folder, segment| {
+        listing::walk(&*plan.store, "", &mut |folder, segment| {
             if claims.contains_key(&segment.origin) && is_of_the_days(&segment) {
                 places.insert((segment.origin, folder.to_owned()));
             }

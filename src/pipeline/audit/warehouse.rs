@@ -22,7 +22,7 @@ use crate::row::Row;
 use crate::source::block::End;
 use crate::source::log::Log;
 use crate::source::progress::Output;
-use crate::warehouse::ledger::Listing;
+use crate::warehouse::listing::Listing;
 use crate::warehouse::segment::{Segment, host_label};
 use crate::warehouse::store::Store;
 

@@ -15,6 +15,7 @@ use crate::pipeline::plan::WarehousePlan;
 use crate::position::hash;
 use crate::refuse;
 use crate::warehouse::layout::Layout;
+use crate::warehouse::listing::is_visible;
 use crate::warehouse::records;
 
 pub struct Table {
@@ -52,7 +53,7 @@ impl Table {
         };
         let layout = match self.read_record()? {
             Some(record) => record.layout,
-            None if self.plan.store.list("", &|name| !name.starts_with(['_', '.']))?.is_empty() => {
+            None if self.plan.store.list("", &is_visible)?.is_empty() => {
                 self.write_record(&Record { layout: self.plan.layout.clone(), is_assumed: true })?;
                 self.plan.layout.clone()
             }

@@ -19,7 +19,7 @@ use crate::row::Value;
 use crate::warehouse::format::extension;
 use crate::warehouse::format::read::{decompress, read_rows};
 use crate::warehouse::layout::{Format, Layout};
-use crate::warehouse::ledger::path_in;
+use crate::warehouse::listing::{is_visible, path_in};
 use crate::warehouse::segment::Segment;
 
 /// What readers of the table see, less the segments of other streams.
@@ -43,8 +43,7 @@ impl Inventory {
             period.is_some_and(|(start, end)| end.date() < *near.start() || start.date() > *near.end())
         };
         let is_wanted = |name: &str| {
-            !name.starts_with(['_', '.'])
-                && Segment::parse(name).is_none_or(|segment| origins.contains(&segment.origin))
+            is_visible(name) && Segment::parse(name).is_none_or(|segment| origins.contains(&segment.origin))
         };
         let (mut inventory, mut folders) = (Self::default(), vec![String::new()]);
         while let Some(folder) = folders.pop() {

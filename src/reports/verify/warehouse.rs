@@ -18,7 +18,7 @@ use crate::position::Position;
 use crate::record::Newline;
 use crate::source::log::Log;
 use crate::source::progress::{Keep, Output};
-use crate::warehouse::ledger::path_in;
+use crate::warehouse::listing::path_in;
 use crate::warehouse::segment::Segment;
 
 #[derive(Default, Serialize)]

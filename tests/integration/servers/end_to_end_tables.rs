@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use logferry::warehouse::format::read::decompress;
-use logferry::warehouse::ledger;
+use logferry::warehouse::listing;
 
 use super::access::Table;
 use super::cluster::{S3_ACCESS_KEY, S3_BUCKET, S3_SECRET_KEY, s3_endpoint, sql, unique};
@@ -77,10 +77,10 @@ fn an_object_store_holds_each_row_once_after_the_state_is_lost() {
 
     let (store, mut text) = (open_s3(&url, &s3_endpoint(), ""), String::new());
     let mut read = |folder: &str, segment: logferry::warehouse::segment::Segment| {
-        let file = store.read(&ledger::path_in(folder, &segment.name())).unwrap().unwrap();
+        let file = store.read(&listing::path_in(folder, &segment.name())).unwrap().unwrap();
         decompress(&segment.name(), file).unwrap().read_to_string(&mut text).unwrap();
     };
-    ledger::walk(&*store, "", &mut read).unwrap();
+    listing::walk(&*store, "", &mut read).unwrap();
     assert_eq!(numbers_in(&Vec::from_iter(text.lines())), Vec::from_iter(0..8000));
     assert_eq!(names(&*store, "dt=20260314/hour=01").len(), 2, "nothing hidden is left");
 }

@@ -10,6 +10,7 @@ use super::urls;
 use crate::config::store::{HdfsSettings, ObjectSettings};
 use crate::pipeline::plan::Plan;
 use crate::source::patterns::split_path;
+use crate::warehouse::listing::{is_visible, path_in};
 use crate::warehouse::store::{self, Store};
 
 /// What `hdfs dfs -put` calls a file until it is whole.
@@ -81,11 +82,9 @@ impl Place {
     /// Returns whether `folder` holds anything at all.
     fn walk(&self, folder: &str, enters: &dyn Fn(&str) -> bool, files: &mut Vec<RemoteFile>) -> Result<bool> {
         let entries = self.store.list(folder, &|_| true)?;
-        let is_hidden =
-            |name: &str| name.is_empty() || name.starts_with(['.', '_']) || name.ends_with(BEING_COPIED);
+        let is_hidden = |name: &str| name.is_empty() || !is_visible(name) || name.ends_with(BEING_COPIED);
         for entry in entries.iter().filter(|entry| !is_hidden(&entry.name)) {
-            let path =
-                if folder.is_empty() { entry.name.clone() } else { format!("{folder}/{}", entry.name) };
+            let path = path_in(folder, &entry.name);
             if entry.is_folder && enters(&self.store.url(&path)) {
                 self.walk(&path, enters, files)?;
             }
