@@ -2,7 +2,7 @@
 
 use jiff::fmt::strtime::BrokenDownTime;
 
-use crate::config::problem::suggestion;
+use crate::config::problem::find_field;
 use crate::row::{FieldId, Kind, Moment, Row, Schema, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -144,13 +144,8 @@ fn moment_of<'a>(row: &Row<'a>, field: Option<FieldId>) -> Option<&'a Moment> {
 
 fn parse_placeholder(inside: &str, schema: &Schema) -> Result<Part, String> {
     let find = |name: &str| {
-        schema.find(name).ok_or_else(|| {
-            let known = schema.fields.iter().map(|field| field.name.as_str());
-            format!(
-                "no field is named `{name}`{}; parse it, or give it in `fields` or with --set",
-                suggestion(name, known)
-            )
-        })
+        find_field(schema, name)
+            .map_err(|fault| format!("{fault}; parse it, or give it in `fields` or with --set"))
     };
     let Some((name, format)) = inside.split_once(':') else {
         if inside == "time" {

@@ -116,9 +116,7 @@ impl Entering<'_> {
         page.waiting.retain(|name, _| present.contains(name));
         let is_replaced = |lost: Segment| {
             let mut published = self.rows.keys().filter_map(|name| Segment::parse(name));
-            published.any(|new| {
-                new.origin == lost.origin && new.start < lost.range().end && lost.start < new.range().end
-            })
+            published.any(|new| new.origin == lost.origin && new.overlaps(&lost))
         };
         let gone = page.listed.keys().filter(|name| !present.contains(*name));
         let lost = gone.filter(|name| !page.is_compacted(name, &self.listing.foreign));

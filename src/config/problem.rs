@@ -1,5 +1,7 @@
 //! Faults in a configuration, gathered so that one run reports them all.
 
+use crate::row::{FieldId, Schema};
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
     /// A dotted path below the table being checked, such as `warehouse.partition` or `replace.0.pattern`.
@@ -31,4 +33,11 @@ pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> S
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| format!(" (did you mean `{candidate}`?)"))
         .unwrap_or_default()
+}
+
+pub fn find_field(schema: &Schema, name: &str) -> Result<FieldId, String> {
+    schema.find(name).ok_or_else(|| {
+        let known = schema.fields.iter().map(|field| field.name.as_str());
+        format!("no field is named `{name}`{}", suggestion(name, known))
+    })
 }

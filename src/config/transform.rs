@@ -63,10 +63,6 @@ pub struct TransformSettings {
     pub redact: OneOrMany<RedactSettings>,
 }
 
-impl TransformSettings {
-    pub const KEYS: &[&str] = KEYS;
-}
-
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MultilineSettings {

@@ -7,7 +7,7 @@ use super::batch::{Batch, OnConflict};
 use super::index_name::IndexNames;
 use super::mapping::{self, Property, TIMESTAMP};
 use crate::config::elasticsearch::ElasticsearchSettings;
-use crate::config::problem::Problems;
+use crate::config::problem::{Problems, find_field};
 use crate::json::{push_field, push_rfc3339, push_string, push_value};
 use crate::position::Origin;
 use crate::row::{Cell, FieldId, Role, Row, Schema, Value};
@@ -49,7 +49,7 @@ impl Documents {
         let names = problems.check("elasticsearch.index", IndexNames::parse(&settings.index, schema));
         let properties = mapping::properties(settings, schema, problems);
         let id_field = settings.id_field.as_ref().and_then(|name| {
-            let field = problems.check("elasticsearch.id_field", mapping::find_field(schema, name))?;
+            let field = problems.check("elasticsearch.id_field", find_field(schema, name))?;
             // The built-in `row_id` is the id that a document has anyway.
             (Some(field) != built_in(schema, "row_id")).then(|| (field, name.clone()))
         });

@@ -4,7 +4,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::config::elasticsearch::ElasticsearchSettings;
-use crate::config::problem::{Problems, suggestion};
+use crate::config::problem::{Problems, find_field};
 use crate::row::{FieldId, Kind, Schema};
 
 pub(super) const TIMESTAMP: &str = "@timestamp";
@@ -39,13 +39,6 @@ pub(super) struct Property {
     pub field: FieldId,
     pub name: String,
     pub kind: Kind,
-}
-
-pub(super) fn find_field(schema: &Schema, name: &str) -> Result<FieldId, String> {
-    schema.find(name).ok_or_else(|| {
-        let known = schema.fields.iter().map(|field| field.name.as_str());
-        format!("no field is named `{name}`{}", suggestion(name, known))
-    })
 }
 
 pub(super) fn properties(

@@ -7,8 +7,7 @@ use super::objects::{Registration, Table};
 use super::thrift::Properties;
 use super::{Partition, reconcile, spark};
 use crate::warehouse::layout::Column;
-
-const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
+use crate::warehouse::partition::DEFAULT_PARTITION;
 
 /// The partition's values, which follow `keys`, in the order of the table's keys.
 pub fn values(table: &Table, keys: &[String], partition: &Partition) -> Result<Vec<String>, String> {

@@ -41,11 +41,10 @@ pub fn load_for_backfill(run: &Run, days: &RangeInclusive<Date>) -> Result<Snaps
     let noted = load(run, Author::Backfill)?.logs;
     logs.extend(noted.into_iter().filter(|(_, state)| !known.contains(&state.holder.key)));
     for progress in logs.iter_mut().flat_map(|(_, state)| state.progress.values_mut()) {
-        *progress = match progress.days {
-            Some((first, last)) if last < *days.start() || first > *days.end() => {
-                Progress { keep: Some(Keep::OtherDays), ..progress.clone() }
-            }
-            _ => Progress::default(),
+        *progress = if progress.is_outside(days) {
+            Progress { keep: Some(Keep::OtherDays), ..progress.clone() }
+        } else {
+            Progress::default()
         };
     }
     Ok(Snapshot { logs, ..Snapshot::default() })

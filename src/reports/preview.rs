@@ -14,14 +14,14 @@ use crate::forms::days::Days;
 use crate::forms::setup::Setup;
 use crate::pipeline::plan::Plan;
 use crate::pipeline::run::{Form, Run};
-use crate::pipeline::shipper::Shipper;
+
 use crate::position::Position;
 use crate::record::{Newline, Record, Stream};
 use crate::refuse;
 use crate::row::{FieldId, Role, Row, Value};
 use crate::source::content::Content;
 use crate::source::patterns::Obstacle;
-use crate::source::reader::{Ending, Reader};
+use crate::source::reader::{Ending, Reader, endings};
 use crate::state::snapshot::Snapshot;
 use crate::transform::{Mode, Outcome, Rejected};
 use crate::warehouse::partition::Partitioning;
@@ -83,10 +83,9 @@ pub fn of_file(setup: &Setup, file: &str, day: Days, wanted: Wanted) -> Result<V
         let days = day.in_zone(plan.transform.zone(), Timestamp::try_from(now)?)?;
         Ok((Run::new(&setup.agent, plan.clone(), Form::Backfill(days)), Snapshot::default()))
     };
-    let preview = |Consignment { run, choice, remembered, remote }| {
-        let shipper = Shipper::new(&run, choice, remembered, now);
-        shipper.catalog.lock().add_remote(remote.logs, remote.held);
-        shipper.look(now);
+    let preview = |consignment: Consignment| {
+        let shipper = consignment.look(now);
+        let run = &shipper.run;
         let mut preview = Preview { pipeline: run.plan.name.clone(), ..Preview::default() };
         if let Some(log) = shipper.logs().first() {
             let holder = log.holder();
@@ -155,11 +154,7 @@ impl Preview {
 }
 
 fn line_endings(record: &Record, newline: Newline) -> u64 {
-    let ending: &[u8] = match newline {
-        Newline::Byte => b"\n",
-        Newline::Utf16Le => b"\n\0",
-        Newline::Utf16Be => b"\0\n",
-    };
+    let (ending, _) = endings(newline);
     record.bytes.chunks(ending.len()).filter(|unit| *unit == ending).count() as u64
 }
 

@@ -1,6 +1,7 @@
 //! What the outputs have taken of one log.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use jiff::civil::Date;
@@ -74,6 +75,13 @@ pub struct Progress {
     /// Since when, in nanoseconds since 1970, the oldest undelivered bytes have waited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting_since: Option<u64>,
+}
+
+impl Progress {
+    /// Whether the rows read so far are known to lie all before `days`, or all after.
+    pub fn is_outside(&self, days: &RangeInclusive<Date>) -> bool {
+        self.days.is_some_and(|(first, last)| last < *days.start() || first > *days.end())
+    }
 }
 
 /// Positions known to lie in one log, in rising order. They recognise it in another file.

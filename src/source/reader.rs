@@ -264,7 +264,7 @@ fn piece_length(bytes: &[u8], newline: Newline) -> usize {
 
 /// The bytes of LF and of CR.
 #[inline]
-fn endings(newline: Newline) -> (&'static [u8], &'static [u8]) {
+pub fn endings(newline: Newline) -> (&'static [u8], &'static [u8]) {
     match newline {
         Newline::Byte => (b"\n", b"\r"),
         Newline::Utf16Le => (b"\n\0", b"\r\0"),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::problem::{Problems, suggestion};
+use crate::config::problem::{Problems, find_field};
 use crate::config::warehouse::WarehouseSettings;
 use crate::row::{Field, FieldId, Kind, Schema};
 use crate::warehouse::partition::Partitioning;
@@ -43,8 +43,8 @@ impl Layout {
                 vec![Column::new("line", Kind::String)]
             }
             (Some(names), _) => {
-                let found = names.iter().map(|name| find_field(name, schema).map_err(&mut report));
-                found.flatten().map(column).collect()
+                let found = names.iter().map(|name| find_field(schema, name).map_err(&mut report));
+                found.flatten().map(|field| column(&schema.fields[field])).collect()
             }
             (None, _) => {
                 let fields = default_columns.iter().map(|field| &schema.fields[*field]);
@@ -80,13 +80,6 @@ impl Layout {
             text: TextRules::default(),
         })
     }
-}
-
-fn find_field<'a>(name: &str, schema: &'a Schema) -> Result<&'a Field, String> {
-    schema.find(name).map(|field| &schema.fields[field]).ok_or_else(|| {
-        let known = schema.fields.iter().map(|field| field.name.as_str());
-        format!("no field is named `{name}`{}", suggestion(name, known))
-    })
 }
 
 /// Whether every version of the metastore takes `name` for a column or a partition key.

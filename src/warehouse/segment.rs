@@ -56,6 +56,10 @@ impl Segment {
         self.start..self.end.position.offset
     }
 
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.start < other.range().end && other.start < self.range().end
+    }
+
     pub fn name(&self) -> String {
         let Self {
             host,

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::Result;
 
@@ -10,7 +11,7 @@ use super::{Request, days_of, is_in_own_table, only_day};
 use crate::forms::setup::Setup;
 use crate::pipeline::plan::Plan;
 use crate::pipeline::run::Run;
-use crate::pipeline::shipper::Choice;
+use crate::pipeline::shipper::{Choice, Shipper};
 use crate::pipeline::streams::FileNamer;
 use crate::refuse;
 use crate::source::file::Found;
@@ -26,6 +27,16 @@ pub struct Consignment {
     pub choice: Choice,
     pub remembered: Snapshot,
     pub remote: Cargo,
+}
+
+impl Consignment {
+    /// Its shipper, after one look at the files.
+    pub fn look(self, now: SystemTime) -> Arc<Shipper> {
+        let shipper = Shipper::new(&self.run, self.choice, self.remembered, now);
+        shipper.catalog.lock().add_remote(self.remote.logs, self.remote.held);
+        shipper.look(now);
+        shipper
+    }
 }
 
 /// A FILE.

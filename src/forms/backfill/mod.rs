@@ -91,12 +91,8 @@ pub fn prepare(setup: &Setup, request: &Request, now: SystemTime) -> Result<Vec<
     } else {
         files::assign(setup, request, &run_of)?
     };
-    let look = |Consignment { run, choice, remembered, remote }| {
-        let shipper = Shipper::new(&run, within_days(choice, &run), remembered, now);
-        shipper.catalog.lock().add_remote(remote.logs, remote.held);
-        shipper.look(now);
-        shipper
-    };
+    let look =
+        |whole: Consignment| Consignment { choice: within_days(whole.choice, &whole.run), ..whole }.look(now);
     Ok(consignments.into_iter().map(look).collect())
 }
 

@@ -126,11 +126,9 @@ impl Sorter {
             let packer = if place.is_rejects { None } else { Some(packer?) };
             let upload = dock.ledger.create(&place.folder)?;
             dock.uploads += 1;
-            self.slots[slot]
-                .open
-                .iter_mut()
-                .zip([Draft::new(upload, packer)])
-                .for_each(|(open, draft)| open.draft = Some(draft));
+            if let Some(open) = &mut self.slots[slot].open {
+                open.draft = Some(Draft::new(upload, packer));
+            }
         }
         let Some(Open { draft: Some(draft), rows, written, ripe_at, .. }) = &mut self.slots[slot].open else {
             return Ok(());

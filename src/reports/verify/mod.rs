@@ -187,9 +187,9 @@ impl Job {
 
 /// False where the log has been read to its end, and had no row of `days`.
 fn may_hold(state: &LogState, days: &RangeInclusive<Date>) -> bool {
-    let is_of_other_days = state.progress.values().any(|progress| {
-        progress.delivered.offset() >= state.holder.length
-            && progress.days.is_some_and(|(first, last)| last < *days.start() || first > *days.end())
-    });
+    let is_of_other_days = state
+        .progress
+        .values()
+        .any(|progress| progress.delivered.offset() >= state.holder.length && progress.is_outside(days));
     !state.holder.is_gone() && !is_of_other_days
 }

@@ -201,11 +201,8 @@ impl<'a> WarehouseCheck<'a> {
             {
                 let mut held =
                     places().filter(|found| !found.place.is_rejects).flat_map(|found| &found.segments);
-                let is_doubled = held.any(|Held { segment: other, .. }| {
-                    other.day == segment.day
-                        && other.start < segment.range().end
-                        && segment.start < other.range().end
-                });
+                let is_doubled = held
+                    .any(|Held { segment: other, .. }| other.day == segment.day && other.overlaps(segment));
                 strays.insert((folder.clone(), segment.day, is_doubled));
             }
         }
