@@ -86,8 +86,8 @@ impl Witness {
             return Ok(());
         };
         let overwritten = overwrites::marked(&self.aside.agent.state, &self.plan().name);
-        let (first, last) = progress.days.unwrap_or((Date::MIN, Date::MAX));
-        let is_in_doubt = overwritten.iter().any(|days| first <= *days.end() && *days.start() <= last);
+        // Marks that cannot be read may be of any day.
+        let is_in_doubt = !overwritten.is_ok_and(|marks| marks.iter().all(|days| progress.is_outside(days)));
         if has_taken_all(&state, Output::Elasticsearch) && !is_in_doubt {
             self.check_indices(search, progress, file, now)
         } else {
