@@ -14,7 +14,9 @@ pub mod warehouse;
 use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Serialize;
 
 use self::agent::{AgentSettings, PipelineSettings};
@@ -145,7 +147,7 @@ impl Config {
             self.faults.push(Fault {
                 line,
                 key: key.trim_end_matches('.').to_owned(),
-                message: problem.message,
+                message: without_passwords(&problem.message),
             });
         }
     }
@@ -156,6 +158,13 @@ impl Config {
         faults.dedup();
         if faults.is_empty() { Ok(()) } else { Err(Invalid { file: self.path.clone(), faults }) }
     }
+}
+
+/// A fault may quote its value, and that may be a URL with a password in it.
+fn without_passwords(message: &str) -> String {
+    static LOGIN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"://[^/:\s]*:\S*@").expect("a fixed pattern"));
+    LOGIN.replace_all(message, "://***@").into_owned()
 }
 
 impl fmt::Display for Invalid {

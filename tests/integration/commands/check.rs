@@ -33,6 +33,18 @@ fn every_fault_is_reported_at_once_with_its_line() {
 }
 
 #[test]
+fn no_fault_quotes_the_password_in_a_url() {
+    for keys in [
+        "paths = ['s3://key:hunter2/x@bucket/logs']",
+        "[pipeline.elasticsearch]\nindex = 'a'\nurls = 'https://user:hunter2@127.0.0.1:9'",
+    ] {
+        let site = Site::new(&format!("[[pipeline]]\nname = 'a'\n{keys}\n"));
+        let report = site.run(&["check", "--json"]).expect(2).saying("://***@").json();
+        assert!(!report.to_string().contains("hunter2"), "{report}");
+    }
+}
+
+#[test]
 fn what_only_looks_like_toml_is_named() {
     let site = Site::new(&ACCESS.replace("name =", "name\u{a0}=").replace("\"0s\"", "“0s”"));
     site.run(&["check"]).expect(2).saying("no-break space").saying("curly quotes");
