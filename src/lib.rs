@@ -1,7 +1,7 @@
 //! logferry lands each log line once in a warehouse and in Elasticsearch.
 //!
 //! Data flows `source` → `transform` → `warehouse`, `hive` and `elasticsearch`; `pipeline` drives it,
-//! `complete` and `prune` follow it, `forms` runs them, and `cli` chooses the form.
+//! `complete` and `prune` follow it, `forms` runs them, `reports` looks on, and `cli` chooses among these.
 
 pub mod cli;
 pub mod complete;
