@@ -65,10 +65,6 @@ impl Site {
         value.split(',').map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect()
     }
 
-    pub fn is_true(&self, key: &str) -> bool {
-        self.get(key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
-    }
-
     pub fn properties(&self) -> impl Iterator<Item = (&str, String)> {
         self.values.keys().filter_map(|key| Some((key.as_str(), self.get(key)?)))
     }
@@ -176,7 +172,7 @@ mod tests {
                     <property name='secure' value='TRUE'/><property><name>blank</name><value/></property>";
         let site = load(&[("hdfs-site.xml", body)]).unwrap();
         assert_eq!(site.list("nodes"), ["nn1", "nn2"]);
-        assert!(site.is_true("secure"));
+        assert_eq!(site.get("secure").unwrap(), "TRUE");
         assert_eq!(site.get("blank"), None);
     }
 

@@ -50,11 +50,6 @@ impl Client {
         })
     }
 
-    /// `database.table`, in lower case.
-    pub fn table_name(&self) -> &str {
-        &self.table_name
-    }
-
     /// The table as it is, for reading its files. A missing or unreadable one is a `Refusal`.
     pub fn read_table(&self) -> Result<ExistingTable> {
         let table = self.look_up()?.ok_or_else(|| "does not exist".to_owned());

@@ -87,11 +87,6 @@ impl Transform {
         self.formats.iter().find_map(|(_, typing)| Some(typing.event.as_ref()?.fields.as_slice()))
     }
 
-    /// Whether a record's meaning depends on [`Rows::header`], so that a log's blocks go in order.
-    pub fn has_header(&self) -> bool {
-        self.formats.iter().any(|(parser, _)| parser.has_header())
-    }
-
     /// The time of every row in a file with these path fields, where the lines have no say in it.
     pub fn time_from_path(&self, path_fields: &[(String, String)]) -> Option<Moment> {
         let mut draft = self.draft(path_fields);

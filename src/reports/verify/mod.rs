@@ -22,7 +22,7 @@ use serde::Serialize;
 pub use self::gauge::Gauge;
 use self::index::IndexCheck;
 pub use self::index::IndexCounts;
-pub use self::problem::{Kind, Problem};
+pub use self::problem::Problem;
 use self::warehouse::WarehouseCheck;
 pub use self::warehouse::WarehouseCounts;
 use crate::forms::backfill;

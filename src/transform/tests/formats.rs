@@ -114,7 +114,6 @@ fn csv_without_a_header_goes_by_position() {
         toml,
         &[("1;2;3", "1|2"), (";\"\"", "∅|"), ("1", "rejected: there are fewer than 2 columns")],
     );
-    assert!(!compile(toml).has_header() && compile(CSV).has_header());
 }
 
 #[test]

@@ -2,8 +2,6 @@
 //! test never passes for want of one. All tests share these servers: name things with [`unique`].
 //! A test that disrupts a server, or needs a secure one, starts a [`Stack`] of its own.
 
-#![allow(dead_code, reason = "a toolbox: which parts are used changes with the tests")]
-
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
@@ -13,7 +11,6 @@ use serde_json::Value;
 
 mod stack;
 
-#[allow(unused_imports, reason = "a toolbox")]
 pub use stack::Stack;
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster");

@@ -1,8 +1,6 @@
 //! A search node on loopback that fails as it is told to. It keeps documents in memory, or stands
 //! before a real node as a proxy with TLS and a login.
 
-#![allow(dead_code, reason = "a toolbox: which parts are used changes with the tests")]
-
 mod http;
 mod node;
 

@@ -1,7 +1,5 @@
 //! One log server in a scratch folder, and the real binary run on it.
 
-#![allow(dead_code, reason = "a toolbox: which parts are used changes with the tests")]
-
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};

@@ -15,7 +15,6 @@ pub struct Stack {
 impl Stack {
     /// The Kerberos client, whose key is in [`Stack::keytab`]. It may act as a proxy for any user.
     pub const PRINCIPAL: &str = "logferry@LOGFERRY.TEST";
-    pub const METASTORE_PRINCIPAL: &str = "hive/localhost@LOGFERRY.TEST";
 
     /// Takes the arguments of `tests/cluster new`: `["hdfs"]`, `["--secure", "hdfs", "hive"]`,
     /// `["--kerberos", "--protection", "integrity", "hive"]`. A metastore with no `hdfs` beside it uses the
@@ -39,10 +38,6 @@ impl Stack {
 
     pub fn search_url(&self) -> String {
         self.variable("LOGFERRY_TEST_SEARCH")
-    }
-
-    pub fn s3_endpoint(&self) -> String {
-        self.variable("LOGFERRY_TEST_S3")
     }
 
     /// Holds core-site.xml, hdfs-site.xml and hive-site.xml.
