@@ -37,6 +37,9 @@ impl Template {
             if literal.contains('}') {
                 return Err(format!("{source:?} has a `}}` with no `{{`"));
             }
+            if ["%Y", "%y", "%m", "%d", "%H"].iter().any(|directive| literal.contains(directive)) {
+                return Err(format!("in {source:?}, a time goes in braces, as in `{{time:%Y%m%d}}`"));
+            }
             if !literal.is_empty() {
                 parts.push(Part::Literal(literal.to_owned()));
             }

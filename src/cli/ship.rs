@@ -77,6 +77,9 @@ fn print_pipeline(pipeline: &PipelineSummary) {
     ]);
     let (lines, files, rows) = (count(*lines, "line"), count(*files as u64, "file"), count(*rows, "row"));
     say(format!("{name}: read {lines} ({}) from {files}: {rows}{outcomes}", HumanBytes(*bytes)));
+    if pipeline.files == 0 && days.is_none() {
+        say(format!("  {:<13}  no file matches `paths`", "warning"));
+    }
     for output in &pipeline.outputs {
         let OutputSummary { name, target, delivered, files_published, .. } = output;
         let files = if *files_published > 0 {

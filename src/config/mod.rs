@@ -44,6 +44,8 @@ pub struct PipelineConfig {
     pub transform: TransformSettings,
     /// No key had to be left out, so further faults are its own and not echoes.
     pub is_whole: bool,
+    /// The same of the transform's keys alone.
+    pub has_whole_transform: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -114,7 +116,7 @@ impl Config {
             let mut problems = Problems::default();
             let transform = document::split_off(&mut table, |key| transform::KEYS.contains(&key));
             let transform = document::read(transform, &[], &mut problems);
-            let is_whole = problems.0.is_empty();
+            let has_whole_transform = problems.0.is_empty();
             if let (Some(settings), Some(transform)) =
                 (document::read(table, transform::KEYS, &mut problems), transform)
             {
@@ -122,7 +124,8 @@ impl Config {
                     index,
                     settings,
                     transform,
-                    is_whole: is_whole && problems.0.is_empty(),
+                    is_whole: problems.0.is_empty(),
+                    has_whole_transform,
                 });
             }
             config.add_faults(Some(index), problems);

@@ -78,8 +78,12 @@ impl Documents {
     pub fn uses(&self, field: FieldId) -> bool {
         self.properties.iter().any(|property| property.field == field)
             || self.opening.fields.iter().any(|(_, used)| *used == field)
-            || self.id_field.as_ref().is_some_and(|(used, _)| *used == field)
-            || self.names.uses(field)
+            || self.is_placed_by(field)
+    }
+
+    /// Whether a document's id or index depends on `field`.
+    pub fn is_placed_by(&self, field: FieldId) -> bool {
+        self.id_field.as_ref().is_some_and(|(used, _)| *used == field) || self.names.uses(field)
     }
 
     /// Whether `_id` comes from a field, so that a later row replaces an earlier one.

@@ -164,7 +164,7 @@ fn shippers(setup: &Setup, mut earlier: HashMap<String, Snapshot>) -> Result<Vec
     let shipper = |plan| {
         let run = Run::new(&setup.agent, plan, Form::Service);
         let remembered = match earlier.remove(&run.plan.name) {
-            Some(snapshot) => memory::adapt(snapshot, &run.plan),
+            Some(snapshot) => memory::adapt(snapshot, &run),
             None => memory::load(&run, Author::Service)?,
         };
         Ok(Shipper::new(&run, Choice::followed(&run), remembered, SystemTime::now()))

@@ -110,13 +110,15 @@ impl Plan {
         };
         let stream =
             settings.stream.as_ref().and_then(|pattern| problems.check("stream", stream_pattern(pattern)));
-        if !config.is_whole {
+        let transform =
+            config.has_whole_transform.then(|| Transform::compile(&config.transform, context, problems));
+        let Some(transform) = transform.flatten().filter(|_| config.is_whole).map(Arc::new) else {
+            check_addresses(settings, problems);
             return None;
-        }
+        };
         if settings.warehouse.is_none() && settings.hive.is_some() {
             problems.add("hive", "needs `[pipeline.warehouse]`, which holds the table's files");
         }
-        let transform = Arc::new(Transform::compile(&config.transform, context, problems)?);
         let since = settings
             .since
             .as_ref()
@@ -209,6 +211,16 @@ impl SearchPlan {
         documents.set_replace(transform.framing().joining.is_some());
         let client = Arc::new(elasticsearch::Client::new(settings, &documents, problems)?);
         Some(Self { settings: settings.clone(), documents, client })
+    }
+}
+
+/// What can be checked of the outputs when there are no fields to check them against.
+fn check_addresses(settings: &crate::config::agent::PipelineSettings, problems: &mut Problems) {
+    if let Some(warehouse) = &settings.warehouse {
+        problems.check("warehouse.url", store::open(&warehouse.url, &warehouse.hdfs, &warehouse.s3));
+    }
+    if let Some(hive) = settings.hive.as_ref().filter(|hive| !hive.metastore.is_empty()) {
+        hive::Client::new(hive, problems);
     }
 }
 

@@ -100,6 +100,8 @@ pub struct Run {
     pub form: Form,
     pub metrics: PipelineMetrics,
     pub placements: Placements,
+    /// By output.
+    placings: [Placement; 2],
     /// Under `[pipeline.complete]`.
     pub journal: Option<Journal>,
     /// The state differs from what was last saved.
@@ -117,6 +119,7 @@ impl Run {
         let (is_unsaved, wants_look) = Default::default();
         Arc::new(Self {
             agent: agent.clone(),
+            placings: [Output::Warehouse, Output::Elasticsearch].map(|output| placing(&plan, output)),
             plan,
             form,
             metrics,
@@ -138,19 +141,33 @@ impl Run {
 
     /// How this run places the stream's rows of `day` in `output`.
     pub fn placement(&self, output: Output, stream: &Stream, day: Option<Date>) -> Placement {
-        let mut settings = self.plan.transform.time_fingerprint();
-        let (target, template) = match (output, &self.plan.warehouse, &self.plan.search) {
-            (Output::Warehouse, Some(warehouse), _) => {
-                (warehouse.store.url(""), warehouse.settings.partition.clone())
-            }
-            (Output::Elasticsearch, _, Some(search)) => {
-                settings.extend(search.settings.id_field.iter().map(|field| format!(" id_field={field}")));
-                (String::new(), Some(search.settings.index.clone()))
-            }
-            _ => (String::new(), None),
-        };
-        let shipper =
-            if super::streams::is_its_own(stream) { stream.origin.to_string() } else { stream.host.clone() };
-        Placement { output, target, shipper, day, template: template.unwrap_or_default(), settings }
+        let is_apart = super::streams::is_its_own(stream) || !self.plan.set.is_empty();
+        let shipper = if is_apart { stream.origin.to_string() } else { stream.host.clone() };
+        Placement { shipper, day, ..self.placings[output as usize].clone() }
     }
+
+    /// Whether the stream's rows of `day`, or of any day, went where this run would not find them.
+    pub fn went_elsewhere(&self, output: Output, stream: &Stream, day: Option<Date>) -> bool {
+        let present = self.placement(output, stream, day);
+        let others = self.placements.others_than(&present);
+        others.iter().any(|other| other.is_elsewhere_than(&present) && (day.is_none() || other.day == day))
+    }
+}
+
+/// What all of a plan's placements in `output` share.
+fn placing(plan: &Plan, output: Output) -> Placement {
+    let (target, template, fields) = match (output, &plan.warehouse, &plan.search) {
+        (Output::Warehouse, Some(warehouse), _) => {
+            let fields = plan.transform.definitions(|field| warehouse.partitioning.uses(field));
+            (warehouse.store.url(""), warehouse.settings.partition.clone().unwrap_or_default(), fields)
+        }
+        (Output::Elasticsearch, _, Some(search)) => {
+            let mut fields = plan.transform.definitions(|field| search.documents.is_placed_by(field));
+            fields.extend(search.settings.id_field.iter().map(|field| format!("; id_field = {field}")));
+            (String::new(), search.settings.index.clone(), fields)
+        }
+        _ => Default::default(),
+    };
+    let (settings, transform) = (plan.transform.time_fingerprint(), super::memory::fingerprint(plan));
+    Placement { output, target, shipper: String::new(), day: None, template, settings, fields, transform }
 }

@@ -278,6 +278,7 @@ impl Shipper {
             unregistered: self.hive.iter().flat_map(|(unregistered, _)| unregistered.folders()).collect(),
             lost_at: self.run.journal.as_ref().and_then(|journal| journal.lost_at()),
             transform: memory::fingerprint(&self.run.plan),
+            targets: memory::targets(&self.run.plan),
             outputs: self.healths().map(status).collect(),
             obstacles: self.obstacles().into_iter().collect(),
         }

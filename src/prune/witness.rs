@@ -78,7 +78,7 @@ impl Witness {
         if let Some(warehouse) = &mut self.warehouse {
             let findings = warehouse.of(&detached).map_err(|error| self.unanswered(&error))?;
             self.check_keep(findings.contents.keep)?;
-            findings.places.iter().try_for_each(|found| self.check_place(found, &findings.contents))?;
+            findings.places.iter().try_for_each(|found| self.check_place(&log, found, &findings.contents))?;
         }
         let (Some(search), Some(progress)) =
             (&self.plan().search, state.progress.get(&Output::Elasticsearch))
@@ -116,7 +116,7 @@ impl Witness {
         })
     }
 
-    fn check_place(&self, found: &PlaceFindings, contents: &Contents) -> Result<(), Stay> {
+    fn check_place(&self, log: &Log, found: &PlaceFindings, contents: &Contents) -> Result<(), Stay> {
         let url =
             |path: &str| self.plan().warehouse.as_ref().map(|plan| plan.store.url(path)).unwrap_or_default();
         let folder = url(&found.place.folder);
@@ -124,7 +124,9 @@ impl Witness {
         let day = day.map_or("DATE FILE".to_owned(), |day| day.to_string());
         if found.missing > 0 {
             let what = if found.place.is_rejects { "rejects" } else { "rows" };
-            let lack = format!("{folder} lacks {} of its {what}; --backfill {day} ships them", found.missing);
+            let has_moved = self.aside.went_elsewhere(Output::Warehouse, &log.stream, found.place.day);
+            let remedy = if has_moved { "--overwrite moves them there" } else { "ships them" };
+            let lack = format!("{folder} lacks {} of its {what}; --backfill {day} {remedy}", found.missing);
             Err(Stay::Lacking(self.says(lack)))
         } else if let Some(held) = found.segments.iter().find(|held| held.is_damaged()) {
             let name = held.segment.name();

@@ -26,6 +26,11 @@ pub enum Codec {
 impl Codec {
     /// A path less its compression suffix, and the codec that the suffix names.
     pub fn split(path: &str) -> (&str, Codec) {
+        // logrotate moves a file that is in its way to NAME-YYYYMMDDHH.backup.
+        let set_aside = path.strip_suffix(".backup").and_then(|rest| rest.rsplit_once('-'));
+        let set_aside =
+            set_aside.filter(|(_, hour)| hour.len() == 10 && hour.bytes().all(|byte| byte.is_ascii_digit()));
+        let path = set_aside.map_or(path, |(name, _)| name);
         let Some((stem, suffix)) = path.rsplit_once('.') else { return (path, Codec::Plain) };
         [("gz", Codec::Gzip), ("zst", Codec::Zstd), ("xz", Codec::Xz), ("bz2", Codec::Bzip2)]
             .into_iter()

@@ -101,6 +101,8 @@ fn open_shared(path: &Path) -> io::Result<File> {
         .open(path)?;
     if is_new {
         match_owner(path)?;
+        // Syncing the file later does not make its name last.
+        path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())?;
     }
     Ok(file)
 }

@@ -22,8 +22,21 @@ pub struct Placement {
     pub day: Option<Date>,
     /// The partition or index template.
     pub template: String,
-    /// Whatever else decides where a row goes.
+    /// `time` and `timezone`.
     pub settings: String,
+    /// Whatever else decides where a row goes: `id_field`, and how the template's fields are made.
+    #[serde(default)]
+    pub fields: String,
+    /// A hash of all that makes rows of lines. It decides what they hold, and not where they go.
+    #[serde(default)]
+    pub transform: u64,
+}
+
+impl Placement {
+    /// Whether rows that went out so would not be found by `other`.
+    pub fn is_elsewhere_than(&self, other: &Placement) -> bool {
+        (&self.template, &self.settings, &self.fields) != (&other.template, &other.settings, &other.fields)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,6 +49,8 @@ enum Entry {
 /// An append-only file of JSON lines, which the service and backfills share.
 pub struct Placements {
     path: PathBuf,
+    /// As it is for a backfill by a user other than the service's.
+    pub is_unreadable: bool,
     used: Mutex<BTreeSet<Placement>>,
 }
 
@@ -43,14 +58,16 @@ impl Placements {
     pub fn load(state: &StateDir, pipeline: &str) -> Self {
         let path = state.file(pipeline, "placements");
         let mut used = BTreeSet::new();
-        for line in std::fs::read(&path).unwrap_or_default().split(|byte| *byte == b'\n') {
+        let text = std::fs::read(&path);
+        let is_unreadable = text.as_ref().is_err_and(|error| error.kind() != std::io::ErrorKind::NotFound);
+        for line in text.unwrap_or_default().split(|byte| *byte == b'\n') {
             match serde_json::from_slice(line) {
                 Ok(Entry::Used(placement)) => drop(used.insert(placement)),
                 Ok(Entry::Cleared(placement)) => drop(used.remove(&placement)),
                 Err(_) => {}
             }
         }
-        Self { path, used: Mutex::new(used) }
+        Self { path, is_unreadable, used: Mutex::new(used) }
     }
 
     /// Call before the rows go out.
@@ -70,7 +87,7 @@ impl Placements {
     pub fn others_than(&self, present: &Placement) -> Vec<Placement> {
         let differs = |used: &&Placement| {
             (used.output, &used.target, &used.shipper) == (present.output, &present.target, &present.shipper)
-                && (&used.template, &used.settings) != (&present.template, &present.settings)
+                && (used.is_elsewhere_than(present) || used.transform != present.transform)
         };
         self.used.lock().iter().filter(differs).cloned().collect()
     }

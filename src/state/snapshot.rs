@@ -12,6 +12,7 @@ use crate::record::Stream;
 use crate::refuse;
 use crate::source::log::LogState;
 use crate::source::patterns::Obstacle;
+use crate::source::progress::Output;
 
 const MAGIC: &str = "logferry-state";
 const VERSION: u32 = 1;
@@ -27,6 +28,8 @@ pub struct Snapshot {
     pub lost_at: Option<jiff::Timestamp>,
     /// A hash of the settings under which the logs' days were noted.
     pub transform: u64,
+    /// Hashes of the addresses that each output's cursors speak of.
+    pub targets: BTreeMap<Output, Vec<u64>>,
     /// For `status`, as is `obstacles`.
     pub outputs: BTreeMap<String, OutputStatus>,
     pub obstacles: Vec<Obstacle>,

@@ -58,7 +58,8 @@ impl Transform {
 
         (problems.0.len() == earlier_problems).then(|| Self {
             schema: fields.schema,
-            default_columns: parsed.chain(ruled).collect(),
+            default_columns: parsed.chain(ruled.clone()).collect(),
+            ruled: (ruled, rules_fingerprint(settings)),
             built_ins,
             stored_id,
             encoding,
@@ -75,6 +76,13 @@ impl Transform {
             content_changing_keys: content_changing_keys(settings),
         })
     }
+}
+
+fn rules_fingerprint(settings: &TransformSettings) -> u64 {
+    let tables = settings.lookup.iter().map(|lookup| std::fs::read(&lookup.file).unwrap_or_default());
+    crate::position::hash_parts(
+        tables.chain([format!("{:?} {:?}", settings.lookup, settings.route).into_bytes()]),
+    )
 }
 
 fn parsers(settings: &TransformSettings, fields: &mut Fields, problems: &mut Problems) -> Vec<Parser> {

@@ -60,6 +60,8 @@ pub struct Transform {
     rules: rules::Rules,
     has_backfill_date: bool,
     time_fingerprint: String,
+    /// The fields that `lookup` and `route` set, and a hash of those rules and their tables.
+    ruled: (std::ops::Range<FieldId>, u64),
     content_changing_keys: Vec<&'static str>,
 }
 
@@ -117,6 +119,18 @@ impl Transform {
     /// Text that changes when `time` or `timezone` does. It is kept in the state.
     pub fn time_fingerprint(&self) -> String {
         self.time_fingerprint.clone()
+    }
+
+    /// Text that changes when the configuration gives other values to the fields that `is_used` accepts.
+    /// It is kept in the state.
+    pub fn definitions(&self, is_used: impl Fn(FieldId) -> bool) -> String {
+        let constants = self.constants.iter().filter(|(field, _)| is_used(*field));
+        let spell = |(field, value): &(FieldId, Option<String>)| {
+            format!("; {} = {:?}", self.schema.fields[*field].name, value.as_deref().unwrap_or_default())
+        };
+        let rules =
+            self.ruled.0.clone().any(&is_used).then(|| format!("; lookup and route {:016x}", self.ruled.1));
+        constants.map(spell).chain(rules).collect()
     }
 
     /// The required fields that `--set` did not give.

@@ -2,6 +2,8 @@
 //! state, and never moves the service's cursors.
 
 mod copies;
+mod earlier;
+mod edits;
 pub mod files;
 mod overwrite;
 mod remote;
@@ -16,7 +18,7 @@ use jiff::civil::Date;
 
 use self::files::Consignment;
 use self::remote::{Cargo, urls};
-use super::days::{Days, spell};
+use super::days::Days;
 use super::setup::Setup;
 use super::summary::Summary;
 use super::voyage::{self, Terms};
@@ -25,8 +27,7 @@ use crate::pipeline::plan::Plan;
 use crate::pipeline::run::{Form, Run};
 use crate::pipeline::shipper::{Choice, Shipper};
 use crate::refuse;
-use crate::source::progress::Output;
-use crate::state::placements::Placement;
+use crate::state::overwrites;
 use crate::state::snapshot::Snapshot;
 
 pub struct Request<'a> {
@@ -50,7 +51,7 @@ pub fn run(setup: &Setup, request: &Request, terms: &Terms) -> Result<Summary> {
             shippers.iter().map(|shipper| overwrite::check(shipper)).collect::<Result<_>>()?;
         clearances.into_iter().try_for_each(overwrite::Clearance::delete)?;
     } else {
-        shippers.iter().try_for_each(|shipper| refuse_if_placed_otherwise(shipper))?;
+        shippers.iter().try_for_each(|shipper| earlier::check(shipper))?;
     }
     shippers.iter().for_each(|shipper| copies::find_originals(shipper));
     let summary = voyage::run(setup, &shippers, terms);
@@ -58,7 +59,7 @@ pub fn run(setup: &Setup, request: &Request, terms: &Terms) -> Result<Summary> {
         && (request.overwrite || request.files.is_empty())
     {
         for run in shippers.iter().map(|shipper| &shipper.run) {
-            crate::state::overwrites::clear(&run.agent.state, &run.plan.name, &days_of(run));
+            overwrites::clear(&run.agent.state, &run.plan.name, &days_of(run));
         }
     }
     if request.files.is_empty() {
@@ -144,41 +145,4 @@ fn within_days(Choice { listed, namer }: Choice, run: &Arc<Run>) -> Choice {
     let run = run.clone();
     let is_within = move |stream: &crate::record::Stream| is_within_days(&run, &stream.path_fields);
     Choice { listed, namer: Box::new(move |path| Ok(namer(path)?.filter(&is_within))) }
-}
-
-/// The other templates and time settings under which this run's rows have gone out.
-fn other_placements(shipper: &Shipper) -> Vec<Placement> {
-    let (run, days) = (&shipper.run, days_of(&shipper.run));
-    let logs = shipper.logs();
-    let present: std::collections::BTreeSet<_> = logs
-        .iter()
-        .flat_map(|log| run.plan.outputs().into_iter().map(|output| run.placement(output, &log.stream, None)))
-        .collect();
-    let concerns_us = |present: &Placement, other: &Placement| {
-        // Under other time settings, a row of these days may have gone out as of the day beside them.
-        let slack = jiff::Span::new().days(i32::from(other.settings != present.settings));
-        other.day.is_none_or(|day| {
-            (days.start().saturating_sub(slack)..=days.end().saturating_add(slack)).contains(&day)
-        })
-    };
-    let others = |present: &Placement| {
-        let mut others = run.placements.others_than(present);
-        others.retain(|other| concerns_us(present, other));
-        others
-    };
-    present.iter().flat_map(others).collect()
-}
-
-fn refuse_if_placed_otherwise(shipper: &Shipper) -> Result<()> {
-    let Some(other) = other_placements(shipper).into_iter().next() else { return Ok(()) };
-    let key = if other.output == Output::Warehouse { "partition" } else { "index" };
-    refuse!(
-        "rows of {} went to the {} of pipeline `{}` under other settings ({key} = {:?}; {}), so they would not \
-         be recognised and would be doubled; add --overwrite to replace them",
-        spell(&days_of(&shipper.run)),
-        if other.output == Output::Warehouse { "warehouse" } else { "index" },
-        shipper.run.plan.name,
-        other.template,
-        other.settings
-    )
 }

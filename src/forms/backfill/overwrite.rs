@@ -11,7 +11,9 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::{days_of, other_placements};
+use super::days_of;
+use super::earlier::other_placements;
+use super::edits::refuse_if_edited;
 use crate::complete::Retraction;
 use crate::config::elasticsearch::ElasticsearchSettings;
 use crate::config::problem::Problems;
@@ -81,10 +83,9 @@ pub fn check(shipper: &Shipper) -> Result<Clearance<'_>> {
             spell(&days)
         );
     }
-    let others = other_placements(shipper);
+    let others: Vec<_> = other_placements(shipper).into_iter().map(|(other, _)| other).collect();
     let time_settings = run.plan.transform.time_fingerprint();
-    let rows_move =
-        others.iter().any(|other| other.settings.split(" id_field=").next() != Some(&time_settings));
+    let rows_move = others.iter().any(|other| other.settings != time_settings);
     if rows_move && span != days {
         refuse!(
             "the time settings of pipeline `{name}` have changed, so rows move between days and whole logs \
@@ -93,6 +94,7 @@ pub fn check(shipper: &Shipper) -> Result<Clearance<'_>> {
         );
     }
     let days = if rows_move { Date::MIN..=Date::MAX } else { days };
+    refuse_if_edited(shipper, &logs, &days)?;
     let clearance = Clearance { shipper, logs, days, others };
     run.plan.warehouse.iter().try_for_each(|plan| clearance.refuse_if_compacted(&*plan.store))?;
     Ok(clearance)

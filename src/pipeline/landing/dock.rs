@@ -49,8 +49,8 @@ impl Dock {
         crate::crash::point("landing.published");
         tracing::debug!(pipeline = self.run.plan.name, folder, rows, "published a segment");
         self.health.succeeded();
-        self.metrics.files_published.inc();
         if let Some(rows) = rows {
+            self.metrics.files_published.inc();
             self.unregistered.iter().for_each(|unregistered| unregistered.add_changed(folder));
             self.metrics.rows_delivered.inc_by(rows);
         }

@@ -180,8 +180,7 @@ impl Job {
 
     /// Whether rows of `day` went to `output` under other templates, so that only `--overwrite` may ship them.
     fn was_placed_otherwise(&self, output: Output, log: &Log, day: Option<Date>) -> bool {
-        let present = self.aside.placement(output, &log.stream, day);
-        self.aside.placements.others_than(&present).iter().any(|other| other.day == day)
+        self.aside.went_elsewhere(output, &log.stream, day)
     }
 }
 

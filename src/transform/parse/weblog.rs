@@ -44,6 +44,8 @@ enum Extent {
     },
     /// The first that is not inside a list such as `192.0.2.1, 192.0.2.2 : 192.0.2.3`.
     List,
+    /// The first, after a number. Without that test, `%v:%p` would take an IPv6 address apart.
+    Port,
     /// The one after a common log time.
     Time,
     /// The first after this many that are part of the value, as in a time with spaces.
@@ -189,6 +191,7 @@ fn extent(variables: &[(Variable, String)], index: usize) -> Extent {
                 variables[..index].last().is_some_and(|(last, gap)| last.name == "ident" && gap == " ");
             Extent::User { after_time: Literal::new(after), follows_ident }
         }
+        _ if name == "port" && variables[..index].last().is_some_and(|(_, gap)| gap == ":") => Extent::Port,
         _ if is_list && (until.is_empty() || until.starts_with(' ')) => Extent::List,
         _ if until.is_empty() && variable.kind == Kind::String => Extent::Rest,
         _ if name == REQUEST && until == " " => Extent::Spanning(2),
@@ -231,8 +234,9 @@ impl Step {
                     }
                     is_end
                 }
+                Extent::Port if value != b"-" && !value.iter().all(u8::is_ascii_digit) => return None,
                 Extent::Spanning(count) => passed == *count,
-                Extent::First | Extent::Time | Extent::Rest => true,
+                Extent::First | Extent::Port | Extent::Time | Extent::Rest => true,
             };
             if is_end {
                 return Some(end);

@@ -79,6 +79,8 @@ fn trouble_is_remembered() {
 #[test]
 fn placements_that_were_used_and_not_cleared_are_remembered() {
     let placement = |day, key: &str| Placement {
+        fields: String::new(),
+        transform: 0,
         output: Output::Warehouse,
         target: "file:///srv/warehouse".into(),
         shipper: "web-01".into(),

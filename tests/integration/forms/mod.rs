@@ -11,3 +11,4 @@ mod partitions;
 mod prune;
 mod rebuild;
 mod service;
+mod settings;

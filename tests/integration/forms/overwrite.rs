@@ -54,6 +54,20 @@ fn a_corrected_file_replaces_the_earlier_one_and_spares_its_other_days_and_sites
 }
 
 #[test]
+fn an_edited_log_of_a_followed_stream_is_refused_and_not_doubled() {
+    let site = Site::new(ACCESS);
+    site.append("logs/access.log.2", hits(0..4));
+    site.append("logs/access.log.1", hits(4..8));
+    site.run(&["--once"]).expect(0);
+    site.append("logs/access.log.1", hit(8, 8));
+    let overwrite = ["--backfill", "2026-03-14", "--overwrite", "logs/access.log.1"];
+    site.run(&overwrite).expect(0);
+    fs::write(site.path("logs/access.log.1"), hits(4..9).replacen("curl", "wget", 1)).unwrap();
+    site.run(&overwrite).expect(2).saying("If the file was edited");
+    assert_eq!(site.numbers(), Vec::from_iter(0..9));
+}
+
+#[test]
 fn a_changed_index_template_and_filter_leave_no_document_behind() {
     let search = SearchMock::start();
     let with_index =
