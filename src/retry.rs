@@ -81,6 +81,13 @@ mod tests {
     }
 
     #[test]
+    fn flushes_are_spread_and_never_late() {
+        let periods: Vec<_> = (0..100).map(|_| jittered(Duration::from_secs(300)).as_secs_f64()).collect();
+        assert!(periods.iter().all(|period| (270.0..=300.0).contains(period)));
+        assert!(periods.iter().any(|period| (period - periods[0]).abs() > 5.0));
+    }
+
+    #[test]
     fn a_blip_is_retried_and_a_refusal_is_not() {
         let mut calls = 0;
         let healed = briefly(|| {

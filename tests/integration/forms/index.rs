@@ -1,7 +1,7 @@
 //! What the binary asks of a search cluster, and what it makes of its refusals.
 
 use crate::support::search_mock::{Fault, Hold, SearchMock};
-use crate::support::site::{Site, eventually, hit, hits, numbers_in};
+use crate::support::site::{Service, Site, eventually, hit, hits, numbers_in};
 
 const FIRST_DAY: &str = "access-2026.03.14";
 const SECOND_DAY: &str = "access-2026.03.15";
@@ -71,12 +71,13 @@ fn a_wrong_password_holds_every_row_until_its_file_is_mended() {
     let site = site(&search, "username = 'shipper'\npassword_file = 'ROOT/password'");
     site.append("password", "outdated");
     site.append("logs/access.log", hits(0..3));
-    let service = site.serve();
-    service.wait_for_log("401");
+    let service = Service::start(site.command(&["--log-level", "debug"]));
+    service.wait_for_log("delivery failed");
     std::fs::write(site.path("password"), "s3cret").unwrap();
     eventually(vec![0, 1, 2], || numbers(&search, FIRST_DAY));
     let log = service.stop();
-    assert!(!log.contains("outdated") && !log.contains("s3cret") && !site.has("state/rejected"), "{log}");
+    let secrets = ["outdated", "s3cret", "c2hpcHBlcj"];
+    assert!(!secrets.iter().any(|secret| log.contains(secret)) && !site.has("state/rejected"), "{log}");
 }
 
 #[test]

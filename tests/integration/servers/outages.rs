@@ -1,8 +1,9 @@
-//! The real binary while its servers cannot be reached.
+//! The real binary while its servers cannot be reached, or turn it away.
 
 use super::access::Table;
-use super::cluster::{hdfs_url, metastore_uri, sql};
+use super::cluster::{hdfs, hdfs_url, metastore_uri, sql};
 use crate::store::proxy::{Fault, Proxy};
+use crate::support::certificates::Authority;
 use crate::support::search_mock::{self, SearchMock};
 use crate::support::site::{Service, Site, eventually, hit};
 
@@ -39,6 +40,40 @@ fn with_the_metastore_down_files_land_and_are_registered_on_its_return_even_afte
     let service = site.serve();
     eventually(2.0, || service.metric("partitions_registered_total", ""));
     assert_eq!(table.numbers(sql), [0, 1, 2]);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_missing_permission_and_an_expired_certificate_each_give_one_message_and_the_data_waits() {
+    let (table, authority) = (Table::new("denied"), Authority::new("tests"));
+    let [expired, renewed] =
+        [2001, 4000].map(|year| SearchMock::start_tls(authority.issue_until("127.0.0.1", year).server(None)));
+    let configuration = |search: &SearchMock| {
+        table.pipeline("user = 'alice'", "") + &table.index(&search.url()) + "ca_file = 'ROOT/ca.pem'"
+    };
+    hdfs(&["-mkdir", "-p", &table.url()]);
+    let site = Site::new(&configuration(&expired));
+    site.append("ca.pem", authority.pem());
+    site.append("logs/access.log", hit(0, 0));
+    let service = site.serve();
+    for (output, words) in
+        [("warehouse", ["user=alice", "-chown"]), ("elasticsearch", ["has expired", "renew"])]
+    {
+        eventually(true, || service.metric("retries_total", output) >= 3.0);
+        let log = service.log();
+        let [message] =
+            Vec::from_iter(log.lines().filter(|line| line.contains(&format!("output={output:?}"))))[..]
+        else {
+            panic!("not one message for {output}")
+        };
+        assert!(words.iter().all(|word| message.contains(word)), "{message}");
+    }
+    hdfs(&["-chown", "alice", &table.url()]);
+    eventually(1.0, || service.metric("partitions_registered_total", ""));
+    service.stop();
+    site.configure(&configuration(&renewed));
+    site.run(&["--once"]).expect(0);
+    assert_eq!((table.numbers(sql), renewed.count()), (vec![0], 1));
 }
 
 /// The least of several looks at its threads and descriptors, since an attempt under way holds a few.
