@@ -25,6 +25,8 @@ pub struct Witness {
     /// For reading the logs again.
     aside: Arc<Run>,
     warehouse: Option<WarehouseAudit>,
+    /// How many files the pipeline had published before that audit listed anything.
+    published: u64,
 }
 
 impl Witness {
@@ -39,6 +41,7 @@ impl Witness {
             shipper: shipper.clone(),
             logs: present.map(|log| (log.state().holder.key, log.clone())).collect(),
             warehouse: WarehouseAudit::new(&aside),
+            published: 0,
             aside,
         }
     }
@@ -75,6 +78,11 @@ impl Witness {
         let log = self.log_of(file)?.clone();
         let detached = detach(&log, true);
         let state = log.state().clone();
+        let published = self.shipper.outlets.iter().map(|outlet| outlet.metrics.files_published.get()).sum();
+        // A listing from before this log's last segment would call its rows missing.
+        if std::mem::replace(&mut self.published, published) != published {
+            self.warehouse = WarehouseAudit::new(&self.aside);
+        }
         if let Some(warehouse) = &mut self.warehouse {
             let findings = warehouse.of(&detached).map_err(|error| self.unanswered(&error))?;
             self.check_keep(findings.contents.keep)?;

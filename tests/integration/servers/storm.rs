@@ -100,7 +100,8 @@ impl Storm<'_> {
     }
 
     fn lose_state(&mut self) {
-        self.service.take().into_iter().for_each(|service| _ = service.stop());
+        let log = self.service.take().map(Service::stop).unwrap_or_default();
+        writeln!(self.journal, "{log}--- the state is lost").unwrap();
         self.site.forget_state();
     }
 }
@@ -161,6 +162,9 @@ fn no_line_is_lost_or_doubled() {
     let strays: Vec<_> =
         files.iter().filter(|file| file.contains("/.") || file.contains("/_rejected")).collect();
     assert!(strays.is_empty(), "{strays:#?}");
+    // Pruning notices lost rows, which the next loss of the state would ship again and so hide from the count.
+    let journal = std::fs::read_to_string(JOURNAL).unwrap();
+    assert_eq!(journal.lines().find(|line| line.contains("of its rows")), None);
     assert!(
         storm.kills_at_work.iter().all(|at_work| *at_work > kills / 10),
         "most services died before they did anything"
