@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use parking_lot::Mutex;
 
 use super::table::Table;
@@ -116,9 +116,7 @@ impl Registrar {
             return Ok(true);
         };
         self.table.confirm()?;
-        self.metastore
-            .register(&partition)
-            .with_context(|| format!("cannot register {}", partition.location))?;
+        self.metastore.register(&partition)?;
         crate::crash::point("partition.registered");
         self.health.succeeded();
         // Counted first, so that whoever sees nothing waiting also sees the count.
