@@ -125,7 +125,7 @@ fn while_every_server_is_silent_no_threads_sockets_or_rows_pile_up() {
     // Each output has failed three times more, so a leak of one for each failure would show.
     assert!(late[0] < early[0] + 3 && late[1] < early[1] + 3, "from {early:?} to {late:?}");
     assert!(
-        late_peak - early_peak < LINES as usize * LINE_BYTES / 2,
+        late_peak < early_peak + LINES as usize * LINE_BYTES / 2,
         "from {early_peak} to {late_peak} bytes"
     );
 
