@@ -1,10 +1,11 @@
 //! Holds the manual's keys, messages and links to the code.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use regex::Regex;
 
-use super::{captures, project, read};
+use super::{captures, pages, project, read};
 use crate::support::site::all_files;
 
 fn source(folder: &str) -> String {
@@ -48,4 +49,31 @@ fn every_message_in_troubleshooting_is_still_said() {
         Regex::new(&regex::escape(message).replace('…', r"`?\{[^}]*\}`?")).unwrap().is_match(&code)
     };
     assert_eq!(Vec::from_iter(messages.iter().filter(|message| !is_said(message))), [""; 0]);
+}
+
+#[test]
+fn every_link_leads_somewhere_and_the_readme_has_one_to_each_page() {
+    let anchor = |heading: &String| {
+        let is_kept = |letter: &char| letter.is_alphanumeric() || "-_ ".contains(*letter);
+        heading.to_lowercase().chars().filter(is_kept).collect::<String>().replace(' ', "-")
+    };
+    let (mut broken, readme) = (Vec::new(), read("README.md"));
+    for page in pages() {
+        if page.starts_with("docs/") && !readme.contains(&format!("]({page})")) {
+            broken.push(format!("README.md lacks {page}"));
+        }
+        for link in captures(r"\]\(([\w./#-]+)\)", &read(&page)) {
+            let (file, section) = link.split_once('#').unwrap_or((&link, ""));
+            let target =
+                if file.is_empty() { page.clone().into() } else { Path::new(&page).with_file_name(file) };
+            let has_section = || {
+                let headings = captures(r"(?m)^#+ (.*)", &read(target.to_str().unwrap()));
+                headings.iter().map(anchor).any(|found| found == section)
+            };
+            if !project("").join(&target).exists() || !(section.is_empty() || has_section()) {
+                broken.push(format!("{page}: {link}"));
+            }
+        }
+    }
+    assert_eq!(broken, [""; 0]);
 }
