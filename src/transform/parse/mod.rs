@@ -4,6 +4,7 @@
 pub mod columns;
 pub mod csv;
 mod delimited;
+mod greedy;
 mod json;
 mod log_format;
 mod pattern;

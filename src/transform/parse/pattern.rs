@@ -4,6 +4,7 @@ use regex::{CaptureLocations, Regex, RegexBuilder};
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Capture, Dot, Hir, HirKind, Look, Repetition};
 
+use super::greedy::Greedy;
 use super::{Mismatch, Parsed};
 use crate::config::problem::Problems;
 use crate::config::transform::ParseSettings;
@@ -14,7 +15,10 @@ use crate::transform::fields::Fields;
 
 pub struct Pattern {
     regex: Regex,
-    groups: Vec<(usize, FieldId)>,
+    /// The field of each group that has a name.
+    fields: Vec<Option<FieldId>>,
+    /// With the special bytes that it leaves outside the groups.
+    shortcut: Option<(Greedy, usize)>,
     /// The group of which `regex` finds only the start, since it runs to the end of the record.
     rest: Option<usize>,
 }
@@ -31,12 +35,16 @@ impl Pattern {
         // Otherwise `(?<message>.*)` would quietly drop all but the first line of a joined record.
         let regex = RegexBuilder::new(pattern).dot_matches_new_line(true).build();
         let regex = problems.check(&key, with_named_groups(regex))?;
-        let (regex, rest) = without_rest(pattern).map_or((regex, None), |(head, rest)| (head, Some(rest)));
-        let names = regex.capture_names().enumerate();
-        let groups = names.filter_map(|(group, name)| {
-            Some((group, problems.check(&key, fields.add(name?, Kind::String))?))
+        let names = regex.capture_names();
+        let fields = names.map(|name| problems.check(&key, fields.add(name?, Kind::String))).collect();
+        let whole = ParserBuilder::new().dot_matches_new_line(true).build().parse(pattern).ok();
+        let shortcut = whole.as_ref().and_then(Greedy::compile).map(|greedy| {
+            let special = greedy.special_outside_groups();
+            (greedy, special)
         });
-        Some(Self { groups: groups.collect(), regex, rest })
+        let (regex, rest) =
+            whole.and_then(without_rest).map_or((regex, None), |(head, rest)| (head, Some(rest)));
+        Some(Self { regex, fields, shortcut, rest })
     }
 
     pub fn parse(
@@ -45,12 +53,23 @@ impl Pattern {
         found: &mut Option<CaptureLocations>,
         draft: &mut Draft,
     ) -> Result<Parsed, Mismatch<'_>> {
+        if let Some((greedy, special)) = &self.shortcut {
+            let mut store = |group: usize, at| {
+                if let Some(field) = self.fields[group] {
+                    draft.slice(field, at);
+                }
+            };
+            if greedy.walk(text.as_bytes(), 0, &mut store).is_some() {
+                return Ok(Parsed::Row { special_outside_cells: *special });
+            }
+        }
+        // Such a pattern has no optional group, so a match replaces all that the shortcut left.
         let found = found.get_or_insert_with(|| self.regex.capture_locations());
         self.regex
             .captures_read(found, text)
             .ok_or(Mismatch { reason: "the pattern does not match", at: None })?;
-        for &(group, field) in &self.groups {
-            if let Some((start, end)) = found.get(group) {
+        for (group, field) in self.fields.iter().enumerate() {
+            if let Some((field, (start, end))) = field.zip(found.get(group)) {
                 draft.slice(field, start..if self.rest == Some(group) { text.len() } else { end });
             }
         }
@@ -60,9 +79,8 @@ impl Pattern {
 
 /// A `pattern` that ends in `(?<name>.*)` with that group left empty, and the group's number.
 /// Finding groups can cost ten times what matching does, and this one is mostly the bulk of the record.
-fn without_rest(pattern: &str) -> Option<(Regex, usize)> {
-    let whole = ParserBuilder::new().dot_matches_new_line(true).build().parse(pattern).ok()?;
-    let HirKind::Concat(mut parts) = whole.into_kind() else { return None };
+fn without_rest(pattern: Hir) -> Option<(Regex, usize)> {
+    let HirKind::Concat(mut parts) = pattern.into_kind() else { return None };
     parts.pop_if(|last| *last == Hir::look(Look::End));
     let HirKind::Capture(last) = parts.pop()?.into_kind() else { return None };
     let anything = Repetition { min: 0, max: None, greedy: true, sub: Box::new(Hir::dot(Dot::AnyChar)) };
