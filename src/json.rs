@@ -5,12 +5,15 @@ use std::io::Write;
 use crate::row::{Cell, FieldId, Moment, Row, Value};
 
 /// Appends one field of `row` as a JSON value: `null`, a string, a number, a boolean or an RFC 3339 time.
-#[inline]
+#[inline(always)]
 pub fn push_field(out: &mut Vec<u8>, row: &Row, field: FieldId) {
     match &row.cells[field] {
         Cell::Text(at) if row.plain => {
-            push_quoted(out, &row.text.as_bytes()[at.start as usize..at.end as usize]);
+            out.push(b'"');
+            row.copy_text(at, out);
+            out.push(b'"');
         }
+        Cell::Int(number) => push_int(out, *number),
         _ => push_value(out, row.get(field)),
     }
 }
@@ -20,7 +23,7 @@ pub fn push_value(out: &mut Vec<u8>, value: Value) {
     match value {
         Value::Null => out.extend_from_slice(b"null"),
         Value::Text(text) => push_string(out, text),
-        Value::Int(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+        Value::Int(number) => push_int(out, number),
         // Writing to a `Vec` cannot fail.
         Value::Float(number) => _ = serde_json::to_writer(out, &number),
         Value::Bool(truth) => out.extend_from_slice(if truth { b"true" } else { b"false" }),
@@ -90,12 +93,21 @@ pub fn push_fraction(out: &mut Vec<u8>, nanosecond: i32) {
     out.extend_from_slice(&itoa::Buffer::new().format(1_000_000_000 + nanosecond).as_bytes()[1..=digits]);
 }
 
-#[inline]
-fn push_quoted(out: &mut Vec<u8>, text: &[u8]) {
-    out.reserve(text.len() + 2);
-    out.push(b'"');
-    out.extend_from_slice(text);
-    out.push(b'"');
+#[inline(always)]
+pub fn push_int(out: &mut Vec<u8>, number: i64) {
+    if !(0..100_000_000).contains(&number) {
+        return out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    }
+    // Splits one word into two, four and then eight digits, with no branch on their count.
+    let fours = (number as u64 / 10_000) | (number as u64 % 10_000) << 32;
+    let hundreds = (fours * 5243) >> 19 & 0x7f_0000_007f;
+    let twos = hundreds | (fours - hundreds * 100) << 16;
+    let tens = (twos * 103) >> 10 & 0x000f_000f_000f_000f;
+    let digits = tens | (twos - tens * 10) << 8;
+    let zeros = (digits | 1 << 56).trailing_zeros() as usize / 8;
+    let end = out.len() + 8 - zeros;
+    out.extend_from_slice(&((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros)).to_le_bytes());
+    out.truncate(end);
 }
 
 fn push_escape(out: &mut Vec<u8>, byte: u8) {
@@ -149,6 +161,17 @@ mod tests {
             push_string(&mut out, &text);
             assert_eq!(serde_json::from_slice::<String>(&out).unwrap(), text);
             assert!(out.iter().all(|byte| *byte >= b' '), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn integers_are_written_as_the_standard_library_writes_them() {
+        // Each half of the eight digits is split by itself, so this meets every case of both.
+        let halves = (0..10_000).flat_map(|half| [half, half * 10_000, half * 10_000 + 9999 - half]);
+        for number in halves.chain([99_999_999, 100_000_000, -1, i64::MIN, i64::MAX]) {
+            let mut out = b"x".to_vec();
+            push_int(&mut out, number);
+            assert_eq!(out, format!("x{number}").into_bytes());
         }
     }
 

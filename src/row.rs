@@ -146,7 +146,7 @@ pub struct Row<'a> {
 
 impl Cell {
     /// The arguments are the [`Row`] fields of the same names.
-    #[inline]
+    #[inline(always)]
     pub fn value<'a>(&self, text: &'a str, made: &'a str, moments: &'a [Moment]) -> Value<'a> {
         match self {
             Cell::Null => Value::Null,
@@ -164,6 +164,21 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn get(&self, field: FieldId) -> Value<'a> {
         self.cells[field].value(self.text, self.made, self.moments)
+    }
+
+    /// Appends the text of a [`Cell::Text`].
+    #[inline(always)]
+    pub fn copy_text(&self, at: &Range<u32>, out: &mut Vec<u8>) {
+        let (rest, length) = (&self.text.as_bytes()[at.start as usize..], (at.end - at.start) as usize);
+        match rest.first_chunk::<32>() {
+            // A copy of fixed size is two instructions, and any other is a call.
+            Some(block) if length <= 32 => {
+                let end = out.len() + length;
+                out.extend_from_slice(block);
+                out.truncate(end);
+            }
+            _ => out.extend_from_slice(&rest[..length]),
+        }
     }
 
     #[inline]

@@ -24,6 +24,8 @@ pub struct Template {
     /// The values behind `rendered`: neighbouring rows mostly share them.
     inputs: Vec<u8>,
     scratch: Vec<u8>,
+    /// The last row's `Moment::text`, if nothing but the event time matters.
+    last_second: Option<[u8; 19]>,
     rendered: String,
     is_rendered: bool,
 }
@@ -63,6 +65,7 @@ impl Template {
             time_detail,
             inputs: Vec::new(),
             scratch: Vec::new(),
+            last_second: None,
             rendered: String::new(),
             is_rendered: false,
         }
@@ -83,8 +86,17 @@ impl Template {
 
     /// Renders the template for `row`, unless the last rendering holds. Returns whether it did.
     /// A null value, or a missing time, renders as nothing.
-    #[inline]
+    #[inline(always)]
     pub fn update(&mut self, row: &Row) -> bool {
+        match (&self.last_second, row.time) {
+            (Some(last), Some(moment)) if *last == moment.text => false,
+            _ => self.render_if_changed(row),
+        }
+    }
+
+    fn render_if_changed(&mut self, row: &Row) -> bool {
+        let is_timed = |part: &Part| matches!(part, Part::Literal(_) | Part::Time { field: None, .. });
+        self.last_second = row.time.filter(|_| self.parts.iter().all(is_timed)).map(|moment| moment.text);
         self.scratch.clear();
         for part in &self.parts {
             match part {

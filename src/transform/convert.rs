@@ -56,8 +56,9 @@ impl EventTime {
 }
 
 impl Typing {
+    /// `event_slot` already holds this record's time.
     #[inline]
-    pub fn convert(&self, text: &str, draft: &mut Draft, clocks: &Clocks) {
+    pub fn convert(&self, text: &str, draft: &mut Draft, clocks: &Clocks, event_slot: Option<usize>) {
         let Draft { cells, made, readings, moments, nulled, .. } = draft;
         for &(field, target) in &self.conversions {
             let Some(value) = text_of(&cells[field], text, made) else { continue };
@@ -68,6 +69,7 @@ impl Typing {
                 }
                 Target::Bool => truth(value.trim_ascii()).map(Cell::Bool),
                 Target::Ip => value.parse::<IpAddr>().ok().map(|_| cells[field].clone()),
+                Target::Time { slot } if event_slot == Some(slot) => Some(Cell::Time(slot as u8)),
                 Target::Time { slot } => clocks
                     .read(slot, value, &mut readings[slot], &mut moments[slot])
                     .map(|()| Cell::Time(slot as u8)),
@@ -146,7 +148,7 @@ impl<'a> Typist<'a> {
             if let Some(event) = event.filter(|event| event.read("", &mut draft, &self.clocks).is_none()) {
                 problems.add("time", format!("{}: it is {value:?}", event.complaint));
             }
-            typing.convert("", &mut draft, &self.clocks);
+            typing.convert("", &mut draft, &self.clocks, None);
             if std::mem::take(&mut draft.nulled) > 0 {
                 problems.add(
                     format!("types.{name}"),

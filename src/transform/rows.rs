@@ -130,7 +130,7 @@ impl Rows {
                 return Outcome::Rejected(Rejected { reason, text: source, stopped_at, is_whole: true });
             }
         };
-        let retype = |draft: &mut Draft| shape.typing.convert(text, draft, &transform.clocks);
+        let retype = |draft: &mut Draft| shape.typing.convert(text, draft, &transform.clocks, None);
         if !transform.rules.apply(text, draft, &mut self.ruling, retype) && self.mode == Mode::Parsed {
             return Outcome::Filtered;
         }
@@ -186,7 +186,7 @@ fn parse_record<'t>(
                     .map(|event| event.read(text, draft, &transform.clocks).ok_or(event));
                 match time.transpose() {
                     Ok(time_slot) => {
-                        typing.convert(text, draft, &transform.clocks);
+                        typing.convert(text, draft, &transform.clocks, time_slot);
                         let plain = special == special_outside_cells;
                         return Ok(Some(Shape { typing, time_slot, plain }));
                     }
@@ -206,7 +206,7 @@ fn leave_unparsed<'t>(transform: &'t Transform, draft: &mut Draft) -> Shape<'t> 
     draft.reset();
     let time_slot =
         transform.unparsed.event.as_ref().and_then(|event| event.read("", draft, &transform.clocks));
-    transform.unparsed.convert("", draft, &transform.clocks);
+    transform.unparsed.convert("", draft, &transform.clocks, time_slot);
     Shape { typing: &transform.unparsed, time_slot, plain: true }
 }
 

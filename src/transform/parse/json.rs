@@ -12,6 +12,7 @@ use crate::config::transform::ParseSettings;
 use crate::row::{Cell, FieldId};
 use crate::transform::draft::Draft;
 use crate::transform::fields::Fields;
+use crate::transform::scan::find_any;
 
 const DEEPEST: usize = 128;
 
@@ -181,8 +182,7 @@ impl Reader<'_> {
         let (bytes, start) = (self.text.as_bytes(), self.at + 1);
         let mut from = start;
         loop {
-            let found = memchr::memchr2(b'"', b'\\', &bytes[from..]);
-            let at = from + found.ok_or(self.fault("a string is never closed"))?;
+            let at = find_any([b'"', b'\\'], bytes, from).ok_or(self.fault("a string is never closed"))?;
             if bytes[at] == b'"' {
                 (self.at, self.quotes) = (at + 1, self.quotes + 2);
                 return Ok((start..at, from > start));

@@ -98,7 +98,7 @@ impl Scanner {
         Ok(scanner)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn parse(&self, text: &str, special: usize, draft: &mut Draft) -> Result<Parsed, Mismatch<'_>> {
         let bytes = text.as_bytes();
         if !self.opening.is_at(bytes, 0) {
@@ -131,10 +131,17 @@ impl Scanner {
 fn store(field: FieldId, text: &str, at: Range<usize>, may_have_escapes: bool, draft: &mut Draft) {
     match &text.as_bytes()[at.clone()] {
         b"-" => {}
-        value if may_have_escapes && value.contains(&b'\\') => {
-            draft.make(field, |out| unescape(&text[at], out))
-        }
+        _ if may_have_escapes => store_unescaped(field, text, at, draft),
         _ => draft.slice(field, at),
+    }
+}
+
+#[cold]
+fn store_unescaped(field: FieldId, text: &str, at: Range<usize>, draft: &mut Draft) {
+    if text.as_bytes()[at.clone()].contains(&b'\\') {
+        draft.make(field, |out| unescape(&text[at], out));
+    } else {
+        draft.slice(field, at);
     }
 }
 
@@ -201,49 +208,62 @@ fn extent(variables: &[(Variable, String)], index: usize) -> Extent {
 
 impl Step {
     /// Where the value that begins at `start` ends.
-    #[inline]
+    #[inline(always)]
     fn end(&self, bytes: &[u8], start: usize) -> Option<usize> {
         match self.extent {
-            Extent::Rest => return Some(bytes.len()),
+            Extent::Rest => Some(bytes.len()),
             Extent::Time => {
                 let end = start + COMMON_LOG_LENGTH;
-                return (bytes.get(end - 1)?.is_ascii() && self.until.is_at(bytes, end)).then_some(end);
+                (bytes.get(end - 1)?.is_ascii() && self.until.is_at(bytes, end)).then_some(end)
             }
-            _ => {}
+            // Nearly always the first stop is the end. With the loop apart, this stays in registers.
+            _ => match find(self.stop, bytes, start) {
+                Some(end) if self.until.is_at(bytes, end) && self.is_end(bytes, start..end, 0)? => Some(end),
+                _ => self.search(bytes, start),
+            },
         }
+    }
+
+    #[inline(never)]
+    fn search(&self, bytes: &[u8], start: usize) -> Option<usize> {
         let (mut from, mut passed) = (start, 0);
         while let Some(end) = find(self.stop, bytes, from) {
             from = end + 1;
-            if !self.until.is_at(bytes, end) {
-                continue;
+            if self.until.is_at(bytes, end) {
+                if self.is_end(bytes, start..end, passed)? {
+                    return Some(end);
+                }
+                passed += 1;
             }
-            let (value, after) = (&bytes[start..end], end + self.until.bytes.len());
-            let is_end = match &self.extent {
-                Extent::Quoted { is_last } => {
-                    let runs_on = |byte: &u8| byte.is_ascii_alphabetic() || *byte == b'"';
-                    value.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0
-                        && !(*is_last && bytes.get(after).is_some_and(runs_on))
-                }
-                Extent::List => {
-                    !(value.ends_with(b",") || value.ends_with(b" :") || bytes[end..].starts_with(b" : "))
-                }
-                Extent::User { after_time, follows_ident } => {
-                    let is_end = after_time.is_at(bytes, after + COMMON_LOG_LENGTH);
-                    if is_end && *follows_ident && !bytes[..start].ends_with(b"- ") && value.contains(&b' ') {
-                        return None;
-                    }
-                    is_end
-                }
-                Extent::Port if value != b"-" && !value.iter().all(u8::is_ascii_digit) => return None,
-                Extent::Spanning(count) => passed == *count,
-                Extent::First | Extent::Port | Extent::Time | Extent::Rest => true,
-            };
-            if is_end {
-                return Some(end);
-            }
-            passed += 1;
         }
         self.until.bytes.is_empty().then_some(bytes.len())
+    }
+
+    /// Whether the literal after `at` ends the value, which holds `passed` others. `None` if none can.
+    #[inline(always)]
+    fn is_end(&self, bytes: &[u8], at: Range<usize>, passed: usize) -> Option<bool> {
+        let Range { start, end } = at;
+        let (value, after) = (&bytes[start..end], end + self.until.bytes.len());
+        Some(match &self.extent {
+            Extent::Quoted { is_last } => {
+                let runs_on = |byte: &u8| byte.is_ascii_alphabetic() || *byte == b'"';
+                value.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0
+                    && !(*is_last && bytes.get(after).is_some_and(runs_on))
+            }
+            Extent::List => {
+                !(value.ends_with(b",") || value.ends_with(b" :") || bytes[end..].starts_with(b" : "))
+            }
+            Extent::User { after_time, follows_ident } => {
+                let is_end = after_time.is_at(bytes, after + COMMON_LOG_LENGTH);
+                if is_end && *follows_ident && !bytes[..start].ends_with(b"- ") && value.contains(&b' ') {
+                    return None;
+                }
+                is_end
+            }
+            Extent::Port if value != b"-" && !value.iter().all(u8::is_ascii_digit) => return None,
+            Extent::Spanning(count) => passed == *count,
+            Extent::First | Extent::Port | Extent::Time | Extent::Rest => true,
+        })
     }
 }
 

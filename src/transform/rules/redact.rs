@@ -1,7 +1,7 @@
 //! `redact`. It fails closed: a value that a method cannot understand becomes null.
 
 use std::fmt::Write;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use percent_encoding::percent_decode_str;
 use regex::CaptureLocations;
@@ -15,6 +15,7 @@ use crate::transform::compile::refuse_unused;
 use crate::transform::draft::Draft;
 use crate::transform::fields::Fields;
 use crate::transform::rewrite::Replacement;
+use crate::transform::scan::{find, find_any};
 
 /// Addresses and names are few enough to try them all, so only the key keeps a hash secret.
 const SHORTEST_KEY: usize = 16;
@@ -113,7 +114,9 @@ impl Method {
     fn write(&self, value: &str, groups: &mut Option<CaptureLocations>, out: &mut String) -> Option<()> {
         match self {
             Self::MaskAddress { ipv4, ipv6 } => mask_addresses(value, *ipv4, *ipv6, out)?,
-            Self::DropQuery => out.push_str(value.split(['?', '#']).next()?),
+            Self::DropQuery => {
+                out.push_str(&value[..find_any(*b"?#", value.as_bytes(), 0).unwrap_or(value.len())])
+            }
             Self::DropParameters(names) => drop_parameters(value, names, out),
             Self::Hash(key) => {
                 let digest = u128::from_be_bytes(*hmac::sign(key, value.as_bytes()).as_ref().first_chunk()?);
@@ -166,12 +169,19 @@ fn mask_addresses(list: &str, ipv4: u32, ipv6: u128, out: &mut String) -> Option
     for item in list.split(',').map(str::trim_ascii) {
         let address: IpAddr =
             item.parse().or_else(|_| item.parse().map(|socket: SocketAddr| socket.ip())).ok()?;
-        let masked: IpAddr = match address.to_canonical() {
-            IpAddr::V4(address) => Ipv4Addr::from_bits(address.to_bits() & ipv4).into(),
-            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() & ipv6).into(),
-        };
-        let separator = if out.is_empty() { "" } else { ", " };
-        write!(out, "{separator}{masked}").ok()?;
+        if !out.is_empty() {
+            out.push_str(", ");
+        }
+        match address.to_canonical() {
+            // `Display` would cost as much as parsing the whole line does.
+            IpAddr::V4(address) => {
+                for octet in (address.to_bits() & ipv4).to_be_bytes() {
+                    out.extend(itoa::Buffer::new().format(octet).chars().chain(['.']));
+                }
+                out.pop();
+            }
+            IpAddr::V6(address) => write!(out, "{}", Ipv6Addr::from_bits(address.to_bits() & ipv6)).ok()?,
+        }
     }
     Some(())
 }
@@ -179,14 +189,15 @@ fn mask_addresses(list: &str, ipv4: u32, ipv6: u128, out: &mut String) -> Option
 /// `url` may also be a bare query. Parameters in a fragment, or in a URL within the query, go too.
 fn drop_parameters(url: &str, names: &[String], out: &mut String) {
     let is_named = |parameter: &str| {
-        let name = percent_decode_str(parameter.split('=').next().unwrap_or_default());
+        let end = find(b'=', parameter.as_bytes(), 0).unwrap_or(parameter.len());
+        let name = percent_decode_str(&parameter[..end]);
         names.iter().any(|known| name.clone().map(|byte| byte.to_ascii_lowercase()).eq(known.bytes()))
     };
     let (mut rest, mut separator) = (url, "");
     // The separator of a dropped parameter, which the next one inherits: `?a&b` less `a` is `?b`.
     let mut vacant = None;
     loop {
-        let (piece, after) = rest.split_at(rest.find(['?', '&', '#']).unwrap_or(rest.len()));
+        let (piece, after) = rest.split_at(find_any(*b"?&#", rest.as_bytes(), 0).unwrap_or(rest.len()));
         if is_named(piece) || (vacant.is_some() && separator == "?") {
             vacant = vacant.filter(|_| separator != "#").or(Some(separator));
         } else {

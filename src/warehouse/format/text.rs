@@ -2,6 +2,7 @@
 
 use super::Slot;
 use super::types::{ColumnType, push_plain};
+use crate::json::push_int;
 use crate::row::{Cell, Row, Value};
 use crate::warehouse::layout::TextRules;
 
@@ -27,17 +28,16 @@ impl Encoder {
         Self { slots, rules: rules.clone(), special, plain_is_safe, scratch: Vec::new() }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn append(&mut self, row: &Row, out: &mut Vec<u8>, altered: &mut u64) {
         let copy_text = row.plain && self.plain_is_safe;
         let start = out.len();
         for index in 0..self.slots.len() {
             let slot = self.slots[index];
             match slot.field.map(|field| (field, &row.cells[field])) {
-                Some((_, Cell::Text(at))) if copy_text => {
-                    out.extend_from_slice(&row.text.as_bytes()[at.start as usize..at.end as usize]);
-                }
-                None | Some((_, Cell::Null)) => out.extend_from_slice(self.rules.null.as_bytes()),
+                Some((_, Cell::Text(at))) if copy_text => row.copy_text(at, out),
+                Some((_, Cell::Int(number))) if self.plain_is_safe => push_int(out, *number),
+                None | Some((_, Cell::Null)) => self.rules.null.bytes().for_each(|byte| out.push(byte)),
                 Some((field, _)) => {
                     *altered += u64::from(self.push_value(out, row.get(field), slot.column_type))
                 }

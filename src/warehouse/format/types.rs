@@ -150,7 +150,7 @@ pub fn push_plain(out: &mut Vec<u8>, value: Value) {
     match value {
         Value::Null => {}
         Value::Text(text) => out.extend_from_slice(text.as_bytes()),
-        Value::Int(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+        Value::Int(number) => crate::json::push_int(out, number),
         Value::Float(number) => _ = write!(out, "{number}"),
         Value::Bool(truth) => out.extend_from_slice(if truth { b"true" } else { b"false" }),
         Value::Time(moment) => {
