@@ -126,12 +126,12 @@ impl Content {
     }
 }
 
-/// Reads a shared descriptor without moving its offset.
+/// Reads a shared descriptor without moving its offset. Nobody needs a compressed log in the page cache.
 struct FromStart(Arc<File>, u64);
 
 impl Read for FromStart {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read_at(buffer, self.1)?;
+        let count = read_sparing_cache(&self.0, buffer, self.1)?;
         self.1 += count as u64;
         Ok(count)
     }

@@ -85,6 +85,14 @@ struct LocalUpload {
     spoiled: bool,
 }
 
+impl LocalUpload {
+    /// Starts the disk early and frees the pages it has finished, so that the last sync is short and
+    /// the web server's files stay cached. It is only a hint.
+    fn leave_cache(&self) {
+        let _ = fadvise(&self.file, 0, None, Advice::DontNeed);
+    }
+}
+
 impl Upload for LocalUpload {
     fn write(&mut self, bytes: Bytes) -> Result<()> {
         let written = self.file.write_all(&bytes);
@@ -93,9 +101,7 @@ impl Upload for LocalUpload {
         let before = self.length;
         self.length += bytes.len() as u64;
         if before / WRITE_BEHIND != self.length / WRITE_BEHIND {
-            // Starts the disk early and frees the pages it has finished, so that the last sync is
-            // short and the web server's files stay cached. It is only a hint.
-            let _ = fadvise(&self.file, 0, None, Advice::DontNeed);
+            self.leave_cache();
         }
         crash::point("publish.write");
         Ok(())
@@ -107,6 +113,7 @@ impl Upload for LocalUpload {
             ensure!(!self.spoiled, "an earlier write failed");
             // Never retried: after a failed sync the kernel may drop the pages and report success.
             self.file.sync_data()?;
+            self.leave_cache();
             crash::point("publish.sync");
             let stored = self.file.metadata()?.len();
             ensure!(stored == self.length, "it holds {stored} of {} bytes", self.length);
