@@ -101,7 +101,7 @@ impl Process {
         self.finish()
     }
 
-    /// `VmRSS` or `VmHWM`, in MiB.
+    /// A line of the process's status, such as `VmRSS`, in MiB.
     pub fn memory(&self, key: &str) -> Option<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
         let line = status.lines().find(|line| line.starts_with(key))?;

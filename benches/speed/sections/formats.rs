@@ -10,6 +10,7 @@ use crate::Bench;
 use crate::corpus::{Corpus, Recipe, scratch};
 use crate::dialect::{self, Dialect};
 use crate::far_end::Folder;
+use crate::process::Cost;
 use crate::site::{COMBINED, Form, PLAIN, Settings, Site};
 use crate::table::{Figure, Target};
 
@@ -44,12 +45,12 @@ struct Case {
     recipe: Recipe,
     pipeline: String,
     warehouse: &'static str,
-    most: f64,
+    target: Target,
 }
 
 impl Case {
     fn new(name: &'static str, recipe: Recipe, pipeline: impl Into<String>) -> Self {
-        Self { name, recipe, pipeline: pipeline.into(), warehouse: PLAIN, most: 2.0 }
+        Self { name, recipe, pipeline: pipeline.into(), warehouse: PLAIN, target: Target::AtMost(2.0) }
     }
 
     fn with(self, warehouse: &'static str) -> Self {
@@ -57,7 +58,7 @@ impl Case {
     }
 
     fn within(self, most: f64) -> Self {
-        Self { most, ..self }
+        Self { target: Target::AtMost(most), ..self }
     }
 }
 
@@ -103,12 +104,16 @@ fn rules_and_encoders(usual: Recipe, aids: &str) -> Vec<Case> {
         rule("`json` encoder", "").with("format = 'json'\ncompression = 'none'"),
         rule("`raw` encoder", "").with("format = 'raw'\ncompression = 'none'"),
         rule("`parquet` encoder, with snappy", "").with("format = 'parquet'").within(4.0),
-        Case::new("1,000 small files", Recipe { files: 1000, ..usual }, COMBINED),
+        // No format's cost, but that of a segment to sync and rename for each file.
+        Case {
+            target: Target::None,
+            ..Case::new("1,000 small files", Recipe { files: 1000, ..usual }, COMBINED)
+        },
     ]
 }
 
 pub fn run(bench: &mut Bench) -> Result<()> {
-    let (usual, aids) = (Recipe::new(bench.scaled(LINES)), scratch()?);
+    let (usual, aids) = (Recipe::new(bench.scaled(LINES / 2)), scratch()?);
     fs::write(
         aids.path().join("meanings.csv"),
         "status,meaning\n200,ok\n302,moved\n304,cached\n404,missing\n",
@@ -133,8 +138,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             once(bench, &corpus, settings)
         })?;
         let speed = corpus.megabytes() / cost.cpu;
-        let usual_speed = reference.megabytes() / crate::process::Cost::median(&references).cpu;
-        let ratio = Figure::new(usual_speed / speed, "x `combined`", Target::AtMost(case.most));
+        let usual_speed = reference.megabytes() / Cost::median(&references).cpu;
+        let ratio = Figure::new(usual_speed / speed, "x `combined`", case.target);
         bench.table.row(case.name, cost, &[Figure::new(speed, " MB/s", Target::None), ratio]);
     }
     Ok(())

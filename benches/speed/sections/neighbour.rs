@@ -9,9 +9,9 @@ use rustix::fs::{Advice, fadvise};
 use super::LINES;
 use super::service::Writer;
 use crate::Bench;
-use crate::corpus::{Corpus, Recipe};
+use crate::corpus::{Corpus, FIRST_DAY, Recipe};
 use crate::far_end::{Folder, expect_rows, visible_files};
-use crate::process::output_of;
+use crate::process::{Cost, output_of};
 use crate::sink::Sink;
 use crate::site::{Form, Settings, Site, into_files};
 use crate::table::{Figure, Target};
@@ -73,7 +73,7 @@ fn live_first(bench: &mut Bench, name: &str, corpus: &Corpus) -> Result<()> {
 fn page_cache(bench: &mut Bench, name: &str, corpus: &Corpus) -> Result<()> {
     fadvise(File::open(&corpus.files[0])?, 0, None, Advice::DontNeed)?;
     let mut site = Site::new(bench, corpus, Settings::FILES)?;
-    let cost = site.run(&["--backfill", crate::corpus::FIRST_DAY])?;
+    let cost = site.run(&["--backfill", FIRST_DAY])?;
     let mut fincore = Command::new("fincore");
     fincore.args(["--bytes", "--noheadings", "--output", "RES"]);
     let sizes = output_of(fincore.args(&corpus.files).args(visible_files(&site.table_path())?))?;
@@ -86,7 +86,7 @@ fn page_cache(bench: &mut Bench, name: &str, corpus: &Corpus) -> Result<()> {
 
 /// Nothing in the files' names tells their days.
 fn one_day(bench: &mut Bench, name: &str, usual: &Corpus) -> Result<()> {
-    let month = Recipe { files: 30, hours: 30 * 24, ..Recipe::new(usual.records.next_multiple_of(30) * 3) };
+    let month = Recipe { files: 30, hours: 30 * 24, ..Recipe::new(usual.records.next_multiple_of(30)) };
     let (corpus, mut hits) = (month.make()?, month.hits());
     let rows = (0..month.records).filter(|_| hits.next_hit().time.strftime("%d").to_string() == "01").count();
     let whole = into_files(bench, &corpus, Settings::FILES, Form::Once)?;
@@ -97,7 +97,7 @@ fn one_day(bench: &mut Bench, name: &str, usual: &Corpus) -> Result<()> {
         later.push(site.ship(Form::Backfill, rows as u64, Folder::rows)?);
         Ok(first)
     })?;
-    for (state, cost) in [("no state", first), ("with state", crate::process::Cost::median(&later))] {
+    for (state, cost) in [("no state", first), ("with state", Cost::median(&later))] {
         let share = Figure::new(100.0 * cost.cpu / whole.cpu, "% of the CPU for all 30 days", Target::None);
         bench.table.row(&format!("{name}, {state}"), cost, &[share]);
     }

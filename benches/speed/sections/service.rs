@@ -89,8 +89,10 @@ pub fn idle(bench: &mut Bench) -> Result<()> {
         })?;
         let most_memory = if files == 1 { Target::AtMost(15.0) } else { Target::None };
         let memory = Figure::new(service.memory("VmRSS").unwrap_or(f64::NAN), " MiB resident", most_memory);
+        let own =
+            Figure::new(service.memory("RssAnon").unwrap_or(f64::NAN), " MiB without the code", Target::None);
         let share = Figure::new(cost.percent_of_a_core(), "% of a core", Target::AtMost(0.5));
-        bench.table.row(&format!("{name}: at rest"), cost, &[share, memory]);
+        bench.table.row(&format!("{name}: at rest"), cost, &[share, memory, own]);
         expect_rows(sink.documents(), corpus.records + 1)?;
     }
     Ok(())
