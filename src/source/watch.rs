@@ -10,7 +10,7 @@ use notify::{Config, Event, EventKind, EventKindMask, RecommendedWatcher, Recurs
 use parking_lot::Mutex;
 
 /// While we nap, the kernel merges a busy file's events, so they cost us nothing.
-const NAP: Duration = Duration::from_millis(150);
+const NAP: Duration = Duration::from_millis(250);
 const AWAKE: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
