@@ -100,6 +100,16 @@ impl Calls {
         Ok(self.call("get_partition", arguments, Some(2))?.map(Registration))
     }
 
+    pub fn get_partition_names(&self) -> Result<Vec<String>> {
+        Ok(self.reply("get_partition_names", self.named(), None)?.unwrap_or_default().texts(0))
+    }
+
+    pub fn get_partitions_by_names(&self, names: &[String]) -> Result<Vec<Registration>> {
+        let arguments = self.named().with(3, Value::list(names.iter().map(String::as_str)));
+        let reply = self.reply("get_partitions_by_names", arguments, None)?.unwrap_or_default();
+        Ok(reply.children(0).cloned().map(Registration).collect())
+    }
+
     /// Returns whether this call made it.
     pub fn add_partition(&self, partition: Registration) -> Result<bool> {
         Ok(self.call("add_partition", Struct::default().with(1, partition.0), Some(2))?.is_some())
@@ -113,13 +123,22 @@ impl Calls {
         Struct::default().with(1, self.name.database.as_str()).with(2, self.name.table.as_str())
     }
 
-    /// A reply holds its result as field 0, or one exception. The one in field `expected` gives `None`.
     fn call(&self, method: &'static str, arguments: Struct, expected: Option<i16>) -> Result<Option<Struct>> {
+        Ok(self.reply(method, arguments, expected)?.map(|reply| reply.child(0).clone()))
+    }
+
+    /// A reply holds its result as field 0, or one exception. The one in field `expected` gives `None`.
+    fn reply(
+        &self,
+        method: &'static str,
+        arguments: Struct,
+        expected: Option<i16>,
+    ) -> Result<Option<Struct>> {
         const UNKNOWN_METHOD: i32 = 1;
         let thrift::Message { kind, body, .. } = self.session.call(method, &arguments)?;
         let (message, is_unknown_method) = match body.0.keys().next().copied() {
             _ if kind == thrift::EXCEPTION => (body.text(1), body.int(2) == UNKNOWN_METHOD),
-            None | Some(0) => return Ok(Some(body.child(0).clone())),
+            None | Some(0) => return Ok(Some(body)),
             id if id == expected => return Ok(None),
             Some(id) => (body.child(id).text(1), false),
         };

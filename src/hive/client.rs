@@ -11,10 +11,10 @@ use parking_lot::Mutex;
 use super::calls::{Calls, Declined};
 use super::endpoint::Endpoint;
 use super::location::same_folder;
-use super::objects::{Registration, Table, TableName};
+use super::objects::{Registration, Storage, Table, TableName};
 use super::reconcile::{self, Fit};
 use super::registration::{self, check_partition, has_row_counts, without_statistics};
-use super::{ExistingTable, Metastore, Partition, definition, spark};
+use super::{ExistingPartition, ExistingTable, Metastore, Partition, definition, spark};
 use crate::config::hive::HiveSettings;
 use crate::config::problem::Problems;
 use crate::error::Refusal;
@@ -22,6 +22,8 @@ use crate::retry::Backoff;
 use crate::warehouse::layout::{Column, Layout};
 
 const RACE_ROUNDS: usize = 6;
+/// Each comes with all its columns, and a reply's size is limited.
+const PARTITIONS_PER_CALL: usize = 20;
 
 pub struct Client {
     calls: Calls,
@@ -52,8 +54,32 @@ impl Client {
 
     /// The table as it is, for reading its files. A missing or unreadable one is a `Refusal`.
     pub fn read_table(&self) -> Result<ExistingTable> {
-        let table = self.look_up()?.ok_or_else(|| "does not exist".to_owned());
-        self.or_refuse(table.and_then(|table| reconcile::read(&table)))
+        self.or_refuse(reconcile::read(&self.existing()?))
+    }
+
+    /// Every partition that queries read. A table with no partition keys has one, with no values.
+    pub fn read_partitions(&self) -> Result<Vec<ExistingPartition>> {
+        let table = self.existing()?;
+        let properties = table.properties();
+        let format = reconcile::file_format(&table.storage(), &properties);
+        let existing = |values, storage: Storage| ExistingPartition {
+            partition: Partition { values, location: storage.location() },
+            has_tables_format: reconcile::file_format(&storage, &properties) == format,
+        };
+        if table.keys().is_empty() {
+            return Ok(vec![existing(Vec::new(), table.storage())]);
+        }
+        let failure = || format!("cannot list the partitions of table {}", self.table_name);
+        let mut partitions = Vec::new();
+        for names in self.calls.get_partition_names().with_context(failure)?.chunks(PARTITIONS_PER_CALL) {
+            let found = self.calls.get_partitions_by_names(names).with_context(failure)?;
+            partitions.extend(found.iter().map(|found| existing(found.values(), found.storage())));
+        }
+        Ok(partitions)
+    }
+
+    fn existing(&self) -> Result<Table> {
+        self.or_refuse(self.look_up()?.ok_or_else(|| "does not exist".to_owned()))
     }
 
     fn look_up(&self) -> Result<Option<Table>> {

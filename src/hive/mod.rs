@@ -31,6 +31,21 @@ pub struct ExistingTable {
     pub layout: Layout,
     pub location: String,
     pub partition_columns: Vec<Column>,
+    pub skipped: Skipped,
+}
+
+/// How many lines at each end of every file are not rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Skipped {
+    pub header: usize,
+    pub footer: usize,
+}
+
+/// A partition as its files are read back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ExistingPartition {
+    pub partition: Partition,
+    pub has_tables_format: bool,
 }
 
 /// One partition folder, with its unescaped values in the order of `Layout::partition_keys`.

@@ -189,6 +189,10 @@ impl Registration {
         Self(identity).with(storage, &Properties::new())
     }
 
+    pub fn values(&self) -> Vec<String> {
+        self.0.texts(Self::VALUES)
+    }
+
     pub fn storage(&self) -> Storage {
         Storage(self.0.child(Self::STORAGE).clone())
     }

@@ -3,17 +3,21 @@
 //! Columns keep their places and new ones go last, so a file that read correctly always will.
 //! Each error is the reason for a refusal, worded to follow the table's name.
 
-use super::ExistingTable;
 use super::definition::{self, JSON, OWN_FORMAT, PARQUET, TEXT, format_name};
 use super::location::same_folder;
 use super::objects::{Storage, Table};
 use super::spark;
 use super::thrift::Properties;
+use super::{ExistingTable, Skipped};
 use crate::warehouse::layout::{Column, Format, Layout, TextRules};
 
 const OTHER_JSON_SERDES: [&str; 2] =
     ["org.apache.hadoop.hive.serde2.JsonSerDe", "org.openx.data.jsonserde.JsonSerDe"];
 const USE_ANOTHER: &str = "name another table in `hive.table`, or a new one for logferry to create";
+const EXPORT_A_COPY: &str =
+    "to export its rows, copy them with CREATE TABLE … STORED AS PARQUET AS SELECT, and name the copy";
+const HEADER: &str = "skip.header.line.count";
+const FOOTER: &str = "skip.footer.line.count";
 
 /// How rows go into an existing table.
 #[derive(Debug)]
@@ -26,40 +30,60 @@ pub struct Fit {
     pub left_out: Vec<Column>,
 }
 
+/// The table, if its rows can be exported.
 pub fn read(table: &Table) -> Result<ExistingTable, String> {
+    let existing = inspect(table).map_err(|reason| format!("{reason}; {EXPORT_A_COPY}"))?;
+    if existing.skipped.footer > 0 {
+        return Err(format!("has {FOOTER}, and an export cannot skip footers; {EXPORT_A_COPY}"));
+    } else if existing.skipped.header > 0 && existing.layout.format == Format::Json {
+        return Err(format!("has {HEADER}, and an export skips headers only in text files; {EXPORT_A_COPY}"));
+    }
+    Ok(existing)
+}
+
+/// The table, if queries would show every row of a file that is added to it.
+fn read_to_write(table: &Table) -> Result<ExistingTable, String> {
+    let existing = inspect(table).map_err(|reason| format!("{reason}; {USE_ANOTHER}"))?;
+    let (key, end) = match existing.skipped {
+        Skipped { header: 0, footer: 0 } => return Ok(existing),
+        Skipped { header: 0, .. } => (FOOTER, "last"),
+        _ => (HEADER, "first"),
+    };
+    Err(format!("has {key}, which would hide the {end} rows of every file; unset it, or {USE_ANOTHER}"))
+}
+
+fn inspect(table: &Table) -> Result<ExistingTable, String> {
     let (storage, properties) = (table.storage(), table.properties());
     if table.is_view() {
-        return Err(format!("is a view, which has no files; {USE_ANOTHER}"));
+        return Err("is a view, which has no files".to_owned());
     }
     if properties
         .iter()
         .any(|(key, on)| key.eq_ignore_ascii_case("transactional") && on.eq_ignore_ascii_case("true"))
     {
-        return Err(format!("is transactional (ACID), so only Hive can handle its files; {USE_ANOTHER}"));
+        return Err("is transactional (ACID), so only Hive can handle its files".to_owned());
     }
-    let (format, text) = file_format(&storage, &properties)?;
+    let (format, text, skipped) = file_format(&storage, &properties)?;
     let partition_columns = table.keys();
     let partition_keys = partition_columns.iter().map(|key| key.name.clone()).collect();
     let mut layout = Layout { format, columns: storage.columns(), partition_keys, text };
     respell(&mut layout.columns, &spark::spellings(&properties));
-    Ok(ExistingTable { layout, location: storage.location(), partition_columns })
+    Ok(ExistingTable { layout, location: storage.location(), partition_columns, skipped })
 }
 
 /// How the files of a table, or of one of its partitions, are read.
-pub fn file_format(storage: &Storage, table: &Properties) -> Result<(Format, TextRules), String> {
+pub fn file_format(storage: &Storage, table: &Properties) -> Result<(Format, TextRules, Skipped), String> {
     let provider = table.get(spark::PROVIDER).map(|name| name.to_lowercase());
     let (serde, input) = (storage.serde(), storage.input_format());
     let handler = table
         .get("storage_handler")
         .or(table.get("table_type").filter(|kind| kind.eq_ignore_ascii_case("iceberg")));
-    let unknown = |what: String| {
-        Err(format!("{what}, and logferry handles text, JSON and Parquet files; {USE_ANOTHER}"))
-    };
+    let unknown = |what: String| Err(format!("{what}, and logferry handles text, JSON and Parquet files"));
     let format = match serde.as_str() {
         _ if let Some(handler) = handler => return unknown(format!("is kept by {handler:?}")),
         _ if input.contains(".orc.") => return unknown("is stored as ORC".to_owned()),
         _ if serde == PARQUET.serde && input == PARQUET.input => {
-            return Ok((Format::Parquet, TextRules::default()));
+            return Ok((Format::Parquet, TextRules::default(), Skipped::default()));
         }
         _ if input != TEXT.input => {
             return unknown(match provider {
@@ -76,19 +100,22 @@ pub fn file_format(storage: &Storage, table: &Properties) -> Result<(Format, Tex
     let mut properties = storage.serde_properties();
     properties.extend(table.clone());
     check_lines(&properties)?;
-    Ok((format, if format == Format::Text { text_rules(&properties) } else { TextRules::default() }))
+    let count = |key| {
+        let text = properties.get(key).map_or("0", String::as_str);
+        text.parse().map_err(|_| format!("has {key} = {text:?}, which is not a count"))
+    };
+    let text = if format == Format::Text { text_rules(&properties) } else { TextRules::default() };
+    Ok((format, text, Skipped { header: count(HEADER)?, footer: count(FOOTER)? }))
 }
 
 fn check_lines(properties: &Properties) -> Result<(), String> {
-    let harmless: [(&str, &[&str], &str); 4] = [
-        ("skip.header.line.count", &["0"], "would hide the first rows of every file"),
-        ("skip.footer.line.count", &["0"], "would hide the last rows of every file"),
+    let harmless: [(&str, &[&str], &str); 2] = [
         ("line.delim", &["\n", "10"], "does not end rows with a newline"),
         ("serialization.encoding", &["utf-8", "utf8"], "is not UTF-8"),
     ];
     for (key, values, harm) in harmless {
         if let Some(value) = properties.get(key).filter(|value| !values.contains(&&*value.to_lowercase())) {
-            return Err(format!("has {key} = {value:?}, which {harm}; unset it, or {USE_ANOTHER}"));
+            return Err(format!("has {key} = {value:?}, which {harm}"));
         }
     }
     Ok(())
@@ -108,7 +135,7 @@ fn text_rules(properties: &Properties) -> TextRules {
 
 /// `add_columns` overrides the rule that only logferry's own tables gain columns.
 pub fn fit(table: &Table, wanted: &Layout, location: &str, add_columns: Option<bool>) -> Result<Fit, String> {
-    let existing = read(table)?;
+    let existing = read_to_write(table)?;
     let properties = table.properties();
     let is_own = properties.contains_key(OWN_FORMAT);
     if table.storage().is_bucketed() || properties.contains_key(spark::BUCKETS) {

@@ -101,6 +101,10 @@ impl Struct {
         }
     }
 
+    pub fn texts(&self, id: i16) -> Vec<String> {
+        self.items(id).iter().map(Value::text).collect()
+    }
+
     pub fn children(&self, id: i16) -> impl Iterator<Item = &Struct> {
         self.items(id).iter().filter_map(|item| match item {
             Value::Struct(child) => Some(child),

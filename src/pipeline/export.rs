@@ -93,13 +93,28 @@ pub fn bind(plan: &Plan, table: &ExistingTable, problems: &mut Problems) -> Opti
         Field { name: column.name.clone(), kind, role: Role::Data }
     };
     let key = |column: &Column| Field { kind: kind_of(column), ..field(column) };
+    let search = plan.config.settings.elasticsearch.as_ref()?;
+    // JSON files spell a collection in JSON, which serves as a string.
+    let is_readable =
+        |column: &&Column| table.layout.format == Format::Json || !column.hive_type.contains('<');
+    let columns = table.layout.columns.iter();
+    let is_wanted =
+        |column: &&Column| search.fields.as_ref().is_none_or(|names| names.contains(&column.name));
+    let lost = columns.clone().filter(|column| !is_readable(column)).filter(is_wanted);
+    let lost: Vec<_> = lost.map(|column| format!("`{}`", column.name.escape_debug())).collect();
+    if !lost.is_empty() {
+        let remedy = "list only the other columns in `fields`";
+        let fault = format!("arrays, maps and structs cannot be exported ({}); {remedy}", lost.join(", "));
+        problems.add("elasticsearch.fields", fault);
+        return None;
+    }
     let stored = Stored {
-        columns: table.layout.columns.iter().map(field).collect(),
+        columns: columns.clone().filter(is_readable).map(field).collect(),
         from_path: table.partition_columns.iter().map(key).collect(),
     };
-    let search = plan.config.settings.elasticsearch.as_ref()?;
     let plan = plan.over(&stored, plan.config.transform.clone(), &plan.set, search, problems)?;
-    Some(Bound { plan, members: stored.columns.into_iter().map(|column| Some(column.name)).collect() })
+    let members = columns.map(|column| is_readable(&column).then(|| column.name.clone())).collect();
+    Some(Bound { plan, members })
 }
 
 fn kind_of(column: &Column) -> Kind {

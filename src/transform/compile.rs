@@ -51,7 +51,8 @@ impl Transform {
 
         let mut typist = Typist::new(settings, &mut fields, ruled.clone(), problems);
         let unparsed = typist.unparsed(parsed.end, &constants, problems);
-        let formats = typist.formats(parsers, problems);
+        let mut formats = typist.formats(parsers, problems);
+        formats.iter_mut().for_each(|(_, typing)| typing.keeps_outermost_times = table.is_some());
         let clocks = typist.finish(problems);
         rules.add_redactions(settings, &mut fields, problems);
         let joining = multiline::joining(settings, encoding, &formats, problems);

@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::draft::{Draft, text_of};
 use super::fields::Fields;
 use super::parse::Parser;
+use super::stored::is_outermost_time;
 use super::time::{self, Clocks, TimeFormat};
 use crate::config::problem::Problems;
 use crate::config::transform::TransformSettings;
@@ -16,6 +17,8 @@ use crate::row::{Cell, FieldId, Kind};
 #[derive(Default)]
 pub struct Typing {
     pub event: Option<EventTime>,
+    /// A table's "valid until" is often later than any `Moment`. It then stays text, which an index takes.
+    pub keeps_outermost_times: bool,
     conversions: Vec<(FieldId, Target)>,
 }
 
@@ -72,7 +75,10 @@ impl Typing {
                 Target::Time { slot } if event_slot == Some(slot) => Some(Cell::Time(slot as u8)),
                 Target::Time { slot } => clocks
                     .read(slot, value, &mut readings[slot], &mut moments[slot])
-                    .map(|()| Cell::Time(slot as u8)),
+                    .map(|()| Cell::Time(slot as u8))
+                    .or_else(|| {
+                        (self.keeps_outermost_times && is_outermost_time(value)).then(|| cells[field].clone())
+                    }),
             };
             *nulled += u64::from(typed.is_none() && !matches!(value.trim_ascii(), "" | "-"));
             cells[field] = typed.unwrap_or_default();
@@ -198,7 +204,7 @@ impl<'a> Typist<'a> {
         }
         let chosen = self.event.as_ref().map(|(fields, _)| fields.clone());
         let event = chosen.or_else(|| Some(vec![own.first()?.0])).map(|fields| self.event_time(fields, own));
-        Typing { event, conversions }
+        Typing { event, conversions, keeps_outermost_times: false }
     }
 
     fn event_time(&mut self, fields: Vec<FieldId>, own: &[(FieldId, TimeFormat)]) -> EventTime {

@@ -1,5 +1,8 @@
 //! Rows that a table has stored. Each comes as a JSON object of its columns, in place of a log's line.
 
+use jiff::civil::date;
+use jiff::fmt::temporal::Pieces;
+
 use super::draft::{Draft, text_of};
 use super::fields::Fields;
 use super::parse::Parser;
@@ -48,4 +51,10 @@ pub(super) fn first_place<'a>(
 ) -> Option<(Origin, Record<'a>)> {
     let (origin, offset, chain) = RowId::parts(text_of(&draft.cells[field], text, &draft.made)?)?;
     Some((origin, Record { offset, chain, ..record }))
+}
+
+/// Whether `text` is a time on one of the first or last days that Hive has.
+#[cold]
+pub(super) fn is_outermost_time(text: &str) -> bool {
+    Pieces::parse(text).is_ok_and(|time| time.date() >= date(9999, 12, 29) || time.date() <= date(1, 1, 1))
 }

@@ -10,7 +10,7 @@ mod period;
 use jiff::civil::DateTime;
 
 use self::level::Level;
-pub use self::name::{DEFAULT_PARTITION, unescape};
+pub use self::name::DEFAULT_PARTITION;
 pub use self::period::finest_unit;
 use crate::row::{FieldId, Row, Schema};
 use crate::template::{Part, Template};

@@ -103,7 +103,7 @@ fn consign_logs(
 /// A table's files are read through its store even if they are local, so they are never pruned.
 fn consign_table(run: Arc<Run>, table: &Table, share: &[&Given], request: &Request) -> Result<Consignment> {
     let urls: Vec<_> = share.iter().map(|given| given.url.as_str()).collect();
-    if let Some(stray) = urls.iter().find(|url| urls::below(url, &table.location).is_none()) {
+    if let Some(stray) = urls.iter().find(|url| !table.holds(url)) {
         refuse!(
             "pipeline `{}` reads the table at {} in this run, and {stray} lies outside it",
             run.plan.name,

@@ -63,14 +63,14 @@ fn any_rules_keep_the_rows_and_columns_and_with_an_escape_the_values() {
 }
 
 #[test]
-fn files_of_other_writers_read_as_hive_reads_them() {
+fn files_of_other_writers_split_as_in_hive_and_a_misfit_stays_text() {
     let layout = layout(Format::Text, &schema(&[("name", Kind::String), ("size", Kind::Int)]));
     let file = "\u{feff}bom\t1\r\nlone\t2\rshort\nbad\tx\textra\n\nlast\\";
     let expected = [
         [text("bom"), Datum::Int(1)],
         [text("lone"), Datum::Int(2)],
         [text("short"), Datum::Null],
-        [text("bad"), Datum::Null],
+        [text("bad"), text("x")],
         [text(""), Datum::Null],
         [text("last\\"), Datum::Null],
     ];

@@ -111,6 +111,86 @@ fn a_plain_file_is_fetched_once_and_a_read_that_fails_midway_is_retried() {
 
 #[test]
 #[ignore = "needs tests/run"]
+fn the_own_table_is_never_imported_under_another_name_of_its_namenode() {
+    let url = format!("{}/{}", hdfs_url(), unique("own"));
+    let table = store::open(&url, &Default::default(), &Default::default()).unwrap();
+    put(&*table, "14", "part-00000", b"compacted\n");
+    let site = Site::new(&format!(
+        "[[pipeline]]\nname = 'import'\n[pipeline.warehouse]\nurl = '{url}'\npartition = '{{time:%d}}'\n"
+    ));
+    let respelt = url.replace("127.0.0.1", "localhost");
+    assert_ne!(respelt, url);
+    for file in [format!("{respelt}/14/part-00000"), respelt] {
+        site.run(&["--backfill", DAY, &file]).expect(1).saying("a file of the pipeline's own table");
+    }
+    assert_eq!(table.list("14", &|name| !name.starts_with(['_', '.'])).unwrap().len(), 1);
+}
+
+fn exporter(search: &SearchMock, table: &str, keys: &str) -> String {
+    format!(
+        "[[pipeline]]\nname = 'export'\n{keys}\n[pipeline.source.hive]\nmetastore = '{}'\ntable = '{table}'\n\
+         [pipeline.elasticsearch]\nurls = ['{}']\nindex = 'hosts'\n",
+        metastore_uri(),
+        search.url()
+    )
+}
+
+fn contents(search: &SearchMock) -> Vec<Value> {
+    let mut documents: Vec<Value> = search.documents("hosts").into_values().collect();
+    documents.iter_mut().for_each(|document| _ = document.as_object_mut().unwrap().remove("@origin"));
+    documents
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn an_export_loses_no_value_and_no_partition_in_silence() {
+    let name = unique("whole");
+    let location = format!("{}/{name}", hdfs_url());
+    let table = |format: &str| {
+        format!(
+            "create table {name}_{format} (day date, until timestamp, bytes binary, ratio double, tags array<string>)
+               partitioned by (p string) stored as {format} location '{location}/{format}';
+             alter table {name}_{format} add partition (p = 'far') location '{location}/elsewhere_{format}';
+             insert into {name}_{format} partition (p = 'far') values
+               (date '9999-12-31', timestamp '9999-12-31 23:59:59', x'00ff', double('NaN'), array('a', 'b'));"
+        )
+    };
+    sql(&format!(
+        "{} {} create table {name}_headed (n int) partitioned by (p string) stored as textfile
+           location '{location}/headed' tblproperties ('skip.header.line.count' = '2');
+         alter table {name}_headed add partition (p = 'known')",
+        table("textfile"),
+        table("parquet")
+    ));
+    let time = "2026-03-14T00:00:00Z";
+    for format in ["textfile", "parquet"] {
+        let search = SearchMock::start();
+        let pipeline = exporter(&search, &format!("{name}_{format}"), "");
+        let site = Site::new(&pipeline);
+        site.run(&["--backfill", DAY]).expect(2).saying("cannot be exported (`tags`)");
+        site.run(&["check", "--connect"]).expect(1).saying("cannot be exported (`tags`)");
+        site.configure(&format!("{pipeline}fields = ['day', 'until', 'bytes', 'ratio', 'p']\n"));
+        assert_eq!(site.report(&["--backfill", DAY])["pipelines"][0]["values_nulled"], 1, "{format}");
+        let until = "9999-12-31T23:59:59Z";
+        let wanted =
+            json!({"@timestamp": time, "day": "9999-12-31", "until": until, "bytes": "AP8=", "p": "far"});
+        assert_eq!(contents(&search), [wanted], "{format}");
+        site.run(&["--backfill", DAY, &format!("{location}/elsewhere_{format}")])
+            .expect(0)
+            .saying("1 already there");
+    }
+
+    let files = store::open(&location, &Default::default(), &Default::default()).unwrap();
+    put(&*files, "headed/p=known", "part", b"title\nn\n7\n");
+    put(&*files, "headed/p=dropped", "part", b"title\nn\n8\n");
+    let search = SearchMock::start();
+    let site = Site::new(&exporter(&search, &format!("{name}_headed"), ""));
+    site.run(&["--backfill", DAY]).expect(0).saying("p=dropped");
+    assert_eq!(contents(&search), [json!({"@timestamp": time, "n": 7, "p": "known"})]);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
 fn a_text_table_is_exported_with_its_types_and_only_the_partitions_of_date_are_read() {
     let (name, search) = (unique("export"), SearchMock::start());
     let location = format!("{}/{name}", hdfs_url());
@@ -121,18 +201,10 @@ fn a_text_table_is_exported_with_its_types_and_only_the_partitions_of_date_are_r
            values ('db\t1', 3, 0.25, timestamp '2026-03-14 01:02:03', true), ('db2', null, null, null, false);
          insert into {name} partition (site = 'c', dt = 20260315) values ('db3', 1, 1, null, true)"
     ));
-    let pipeline = |table: &str, keys: &str| {
-        format!(
-            "[[pipeline]]\nname = 'export'\n{keys}\n[pipeline.source.hive]\nmetastore = '{}'\ntable = '{table}'\n\
-             [pipeline.elasticsearch]\nurls = ['{}']\nindex = 'hosts'\n",
-            metastore_uri(),
-            search.url()
-        )
-    };
+    let pipeline = |table: &str, keys: &str| exporter(&search, table, keys);
     let site = Site::new(&pipeline(&name, "time = { field = 'dt', format = '%Y%m%d' }"));
     site.run(&["--backfill", DAY]).expect(0).saying("read 2 lines");
-    let mut documents: Vec<Value> = search.documents("hosts").into_values().collect();
-    documents.iter_mut().for_each(|document| _ = document.as_object_mut().unwrap().remove("@origin"));
+    let mut documents = contents(&search);
     documents.sort_by_key(|document| document["ok"].as_bool());
     let (time, seen) = ("2026-03-14T00:00:00Z", "2026-03-14T01:02:03Z");
     assert_eq!(

@@ -24,6 +24,8 @@ pub struct Lines {
     pub members: Vec<Option<String>>,
     /// Begins every line: the members that are null whatever the row holds, each followed by a comma.
     pub opening: &'static str,
+    /// How many rows at the start of each file are only its header.
+    pub header: usize,
 }
 
 /// `None` is the proper end, so that a thread that dies is not taken for one.
@@ -41,9 +43,11 @@ impl Lines {
 
     fn send(&self, name: &str, input: Box<dyn Read + Send>, sender: &SyncSender<Chunk>) -> Result<()> {
         let send = |chunk| sender.send(Ok(Some(chunk))).ok().context("nobody reads on");
-        let mut chunk = Vec::new();
+        let (mut chunk, mut header) = (Vec::new(), 0..self.header);
         read_rows(name, input, &self.layout, &self.zone, &mut |values| {
-            self.push(values, &mut chunk);
+            if header.next().is_none() {
+                self.push(values, &mut chunk);
+            }
             if chunk.len() < CHUNK { Ok(()) } else { send(std::mem::take(&mut chunk)) }
         })?;
         send(chunk)
@@ -106,6 +110,7 @@ mod tests {
             },
             zone: TimeZone::get("Asia/Shanghai").unwrap(),
             opening: "",
+            header: 0,
         });
         let file = "\"x\\n\t7\t0.5\ttrue\t2026-03-14 18:05:00.25\n\\N\n";
         assert_eq!(

@@ -4,6 +4,7 @@
 mod bytes;
 mod lines;
 mod logs;
+mod partitions;
 mod stores;
 mod table;
 pub mod urls;
@@ -25,6 +26,9 @@ use crate::retry::{self, Backoff};
 use crate::source::log::Holder;
 use crate::source::patterns::Obstacle;
 
+const OWN_OUTPUT: &str = "it looks like a file of the pipeline's own table; to rebuild the index from that, \
+                          spell the URL as `warehouse.url` does";
+
 /// The remote part of what one pipeline ships.
 #[derive(Default)]
 pub struct Cargo {
@@ -42,6 +46,11 @@ trait Reading {
     /// `date` is the day that it was named for.
     fn name(&self, url: &str, date: jiff::civil::Date) -> Result<Option<Stream>, String>;
 
+    /// Whether the pipeline would write to the table that `file` is of.
+    fn is_own_output(&self, _file: &RemoteFile) -> Result<bool> {
+        Ok(false)
+    }
+
     fn decoding(&self) -> Decoding;
 
     /// Whether a row's day is the one that its file was named for.
@@ -51,17 +60,24 @@ trait Reading {
 impl Cargo {
     /// `patience` is how long to go on while the store fails.
     pub fn of_logs(run: &Arc<Run>, arguments: &[&str], patience: Duration) -> Result<Self> {
-        Self::gather(run, &logs::Logs(run), arguments, patience)
+        Self::gather(run, &logs::Logs::of(run), arguments, true, patience)
     }
 
     /// With no `arguments`, the whole table.
     pub fn of_table(run: &Arc<Run>, table: &Table, arguments: &[&str], patience: Duration) -> Result<Self> {
-        let whole = [table.location.as_str()];
-        let arguments = if arguments.is_empty() { &whole } else { arguments };
-        Self::gather(run, &table::Files { run, table }, arguments, patience)
+        let are_given = !arguments.is_empty();
+        let arguments = if are_given { arguments } else { &table.roots(run) };
+        Self::gather(run, &*table.reading(run), arguments, are_given, patience)
     }
 
-    fn gather(run: &Run, reading: &dyn Reading, arguments: &[&str], patience: Duration) -> Result<Self> {
+    /// `are_given` if the user named the `arguments`, so that one that does not exist is a mistake.
+    fn gather(
+        run: &Run,
+        reading: &dyn Reading,
+        arguments: &[&str],
+        are_given: bool,
+        patience: Duration,
+    ) -> Result<Self> {
         let (mut cargo, mut stores) = (Self::default(), Stores::of(&run.plan));
         let (mut named, mut seen) = (VecDeque::new(), HashSet::new());
         for argument in arguments {
@@ -72,13 +88,17 @@ impl Cargo {
                 let Some(files) =
                     retry::patiently(patience, || place.files(&|folder| reading.enters(folder)))?
                 else {
-                    if url == *argument {
+                    if are_given && url == *argument {
                         refuse!("cannot read {url}: there is no such file or folder");
                     }
                     cargo.hold(&url, "there is no such file or folder");
                     continue;
                 };
                 for file in files.into_iter().filter(|file| !run.plan.patterns.excludes(&file.url)) {
+                    if retry::patiently(patience, || reading.is_own_output(&file))? {
+                        cargo.hold(&file.url, OWN_OUTPUT);
+                        continue;
+                    }
                     match reading.name(&file.url, date) {
                         Ok(Some(stream)) if seen.insert((stream.origin, file.url.clone())) => {
                             named.push_back((stream, file));

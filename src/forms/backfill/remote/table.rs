@@ -8,6 +8,7 @@ use jiff::civil::{Date, DateTime};
 
 use super::bytes::Decoding;
 use super::lines::Lines;
+use super::partitions::{self, Partitions};
 use super::{Reading, urls};
 use crate::config::Config;
 use crate::config::problem::Problems;
@@ -21,7 +22,7 @@ use crate::pipeline::streams;
 use crate::record::Stream;
 use crate::source::patterns::split_path;
 use crate::warehouse::layout::{Format, Layout};
-use crate::warehouse::partition::{DEFAULT_PARTITION, Partitioning, unescape};
+use crate::warehouse::partition::{DEFAULT_PARTITION, Partitioning};
 use crate::warehouse::segment::Segment;
 use crate::{refuse, retry};
 
@@ -37,8 +38,8 @@ pub struct Table {
 }
 
 enum Folders {
-    /// The partition keys of another's table.
-    Keys(Vec<String>),
+    /// Of another's table.
+    Registered(Partitions),
     /// With the name of each field of the pipeline that wrote them.
     Own(Partitioning, Vec<String>),
 }
@@ -50,13 +51,16 @@ impl Table {
         let client = checked(config, plan, |problems| hive::Client::new(settings, problems))?;
         let table = retry::patiently(patience, || client.read_table())?;
         let bound = checked(config, plan, |problems| export::bind(plan, &table, problems))?;
-        let (plan, decoding) = with_lines(bound, table.layout.clone(), "");
-        Ok(Self {
-            plan,
-            location: table.location,
-            folders: Folders::Keys(table.layout.partition_keys),
-            decoding,
-        })
+        let registered = retry::patiently(patience, || client.read_partitions())?;
+        if registered.is_empty() {
+            tracing::warn!(
+                pipeline = plan.name,
+                "the table has no partitions; MSCK REPAIR TABLE adds its folders"
+            );
+        }
+        let folders = Folders::Registered(Partitions::new(&table.layout.partition_keys, registered));
+        let (plan, decoding) = with_lines(bound, table.layout, "", table.skipped.header);
+        Ok(Self { plan, location: table.location, folders, decoding })
     }
 
     /// The pipeline's own.
@@ -74,7 +78,11 @@ impl Table {
             }
             None => None,
         };
-        let layout = described.unwrap_or_else(|| warehouse.layout.clone());
+        let mut layout = described.unwrap_or_else(|| warehouse.layout.clone());
+        // What the pipeline wrote there is a field's text, which must not come back in base64.
+        for column in layout.columns.iter_mut().filter(|column| column.hive_type == "binary") {
+            "string".clone_into(&mut column.hive_type);
+        }
         let names = plan.transform.schema().fields.iter().map(|field| field.name.clone()).collect();
         let (plan, decoding) = if layout.format == Format::Raw {
             tracing::warn!(
@@ -87,14 +95,42 @@ impl Table {
                 checked(config, plan, |problems| rebuild::bind(plan, &layout, problems))?,
                 layout,
                 NO_STREAM,
+                0,
             )
         };
         Ok(Self { plan, location, folders: Folders::Own(warehouse.partitioning.clone(), names), decoding })
     }
+
+    pub fn holds(&self, url: &str) -> bool {
+        urls::below(url, &self.location).is_some()
+            || matches!(&self.folders, Folders::Registered(partitions) if partitions.hold(url))
+    }
+
+    /// The folders that hold all its rows of the run's days.
+    pub(super) fn roots(&self, run: &Run) -> Vec<&str> {
+        match &self.folders {
+            Folders::Registered(partitions) => partitions.roots(run, &self.location),
+            Folders::Own(..) => vec![&self.location],
+        }
+    }
+
+    pub(super) fn reading<'a>(&'a self, run: &'a Run) -> Box<dyn Reading + 'a> {
+        match &self.folders {
+            Folders::Registered(partitions) => {
+                Box::new(partitions::Files { run, partitions, decoding: &self.decoding })
+            }
+            Folders::Own(partitioning, names) => Box::new(OwnFiles { run, table: self, partitioning, names }),
+        }
+    }
 }
 
-fn with_lines(Bound { plan, members }: Bound, layout: Layout, opening: &'static str) -> (Plan, Decoding) {
-    let lines = Lines { layout, zone: plan.transform.zone().clone(), members, opening };
+fn with_lines(
+    Bound { plan, members }: Bound,
+    layout: Layout,
+    opening: &'static str,
+    header: usize,
+) -> (Plan, Decoding) {
+    let lines = Lines { layout, zone: plan.transform.zone().clone(), members, opening, header };
     (plan, Decoding::Table(Arc::new(lines)))
 }
 
@@ -107,43 +143,32 @@ fn checked<T>(config: &Config, plan: &Plan, compile: impl FnOnce(&mut Problems) 
     compiled.with_context(|| format!("pipeline `{}` cannot read the table", plan.name))
 }
 
-pub struct Files<'a> {
-    pub run: &'a Run,
-    pub table: &'a Table,
+struct OwnFiles<'a> {
+    run: &'a Run,
+    table: &'a Table,
+    partitioning: &'a Partitioning,
+    names: &'a [String],
 }
 
-impl Files<'_> {
+impl OwnFiles<'_> {
     /// The fields that `folder` gives its rows. `None` if it is no partition.
     fn fields(&self, folder: &str) -> Option<Vec<(String, String)>> {
-        let mut fields = match &self.table.folders {
-            Folders::Keys(keys) => values_of(folder, keys)?,
-            Folders::Own(partitioning, names) => {
-                let values = partitioning.field_values(folder)?.into_iter();
-                values.map(|(field, value)| (names[field].clone(), value)).collect()
-            }
-        };
-        fields.retain(|(_, value)| value != DEFAULT_PARTITION);
-        Some(fields)
-    }
-
-    fn period(&self, folder: &str) -> Option<(DateTime, DateTime)> {
-        if let Folders::Own(partitioning, _) = &self.table.folders {
-            partitioning.period(folder)
-        } else {
-            None
-        }
+        let values = self.partitioning.field_values(folder)?.into_iter();
+        let given = values.filter(|(_, value)| value != DEFAULT_PARTITION);
+        Some(given.map(|(field, value)| (self.names[field].clone(), value)).collect())
     }
 
     fn may_hold_days(&self, folder: &str) -> bool {
         let days = days_of(self.run);
         self.fields(folder).is_none_or(|fields| is_within_days(self.run, &fields))
             && self
+                .partitioning
                 .period(folder)
                 .is_none_or(|(start, end)| start.date() <= *days.end() && end > (*days.start()).into())
     }
 }
 
-impl Reading for Files<'_> {
+impl Reading for OwnFiles<'_> {
     fn enters(&self, folder: &str) -> bool {
         urls::below(folder, &self.table.location).is_none_or(|folder| self.may_hold_days(&folder))
     }
@@ -155,11 +180,9 @@ impl Reading for Files<'_> {
         let mut fields = self.fields(folder).ok_or("its folder is not a partition of the table")?;
         if !self.may_hold_days(folder) {
             return Ok(None);
-        } else if !plan.is_rebuild() {
-            return Ok(Some(streams::table_file(plan, url, fields, Some(date))));
         }
         let day = Segment::parse(name).and_then(|segment| segment.day);
-        let earliest = self.period(folder).map(|(start, _)| start).max(day.map(DateTime::from));
+        let earliest = self.partitioning.period(folder).map(|(start, _)| start).max(day.map(DateTime::from));
         if day.is_some_and(|day| !days_of(self.run).contains(&day)) {
             return Ok(None);
         } else if matches!(self.table.decoding, Decoding::Log) {
@@ -175,37 +198,6 @@ impl Reading for Files<'_> {
     }
 
     fn needs_date(&self) -> bool {
-        !self.run.plan.is_rebuild() && !self.run.plan.transform.has_own_time()
-    }
-}
-
-/// The value of each key, from the folder `key=value`, or else from bare folders in the keys' order.
-fn values_of(folder: &str, keys: &[String]) -> Option<Vec<(String, String)>> {
-    let names: Vec<_> = folder.split_terminator('/').collect();
-    let value = |(index, key): (usize, &String)| {
-        let mut pairs = names.iter().filter_map(|name| name.split_once('='));
-        let named = pairs.find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value);
-        let bare =
-            || names.get(index).copied().filter(|name| names.len() == keys.len() && !name.contains('='));
-        Some((key.clone(), unescape(named.or_else(bare)?)))
-    };
-    keys.iter().enumerate().map(value).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn partition_values_come_from_named_or_bare_folders() {
-        let keys = ["site".to_owned(), "dt".to_owned()];
-        let values = |folder| {
-            Some(values_of(folder, &keys)?.into_iter().map(|pair| pair.1).collect::<Vec<_>>().join(" "))
-        };
-        assert_eq!(values("DT=1/site=a%2Fb/HIVE_UNION_SUBDIR_1").as_deref(), Some("a/b 1"));
-        assert_eq!(values("a/1").as_deref(), Some("a 1"));
-        for folder in ["", "site=a", "site=a/day=1", "x/a/1"] {
-            assert_eq!(values(folder), None, "{folder}");
-        }
+        false
     }
 }

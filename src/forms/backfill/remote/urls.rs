@@ -62,6 +62,11 @@ pub fn below(url: &str, folder: &str) -> Option<String> {
     same_folder(&(root + &top.join("/")), &folder).then(|| rest.join("/"))
 }
 
+/// The real path of `url`, with a `/` after each name, so that it begins with the key of each folder above it.
+pub fn key(url: &str) -> String {
+    split(&without_links(url)).1.split_terminator('/').flat_map(|name| [name, "/"]).collect()
+}
+
 fn without_links(url: &str) -> String {
     let (root, path) = split(url);
     let real = (root == "file:///").then(|| std::fs::canonicalize(format!("/{path}")).ok()).flatten();

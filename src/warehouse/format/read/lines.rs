@@ -34,7 +34,7 @@ pub fn read_text(input: impl Read, rules: &TextRules, values: &mut Values) -> Re
                 if fields[..length] == *rules.null.as_bytes() {
                     values.push(Value::Null);
                 } else {
-                    values.push_bytes(&unescaped);
+                    values.push_field(&unescaped);
                 }
                 rest = fields.get(length + 1..);
             }

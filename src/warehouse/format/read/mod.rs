@@ -22,8 +22,9 @@ pub type EachRow<'a> = &'a mut dyn FnMut(&[Value]) -> Result<()>;
 
 /// Gives `each` every row of the file called `name`, whose extension names its codec.
 ///
-/// A value has its column's type, or is null where Hive would read null. Dates and decimals come as
-/// text. Times are read in `zone` where the file gives no offset. A `raw` row is one line, less its ending.
+/// A value has its column's type. One that does not fit it comes as text, as do dates, decimals, binaries
+/// (in base64) and the times that no `Moment` holds (in RFC 3339). Times are read in `zone` where the file
+/// gives no offset. A `raw` row is one line, less its ending.
 pub fn read_rows(
     name: &str,
     input: Box<dyn Read + Send>,

@@ -78,7 +78,11 @@ fn cursor(reader: ColumnReader, column: &ColumnDescriptor) -> Cursor<'static> {
             batched(from, |number, to| to.push(Value::Text(&number.to_string())))
         }
         ColumnReader::DoubleColumnReader(from) => batched(from, |number, to| {
-            to.push(if number.is_finite() { Value::Float(*number) } else { Value::Null });
+            if number.is_finite() {
+                to.push(Value::Float(*number));
+            } else {
+                to.push(Value::Text(&number.to_string()));
+            }
         }),
         ColumnReader::Int96ColumnReader(from) => batched(from, |time, to| {
             let word = |index: usize| i128::from(time.data()[index]);
@@ -157,7 +161,9 @@ impl Meaning {
             (Self::Decimal { scale }, _) => to.push(Value::Text(&decimal_text(number, scale).to_string())),
             (Self::Date, Ok(days)) => {
                 let day = EPOCH.checked_add(SignedDuration::from_secs(days.saturating_mul(SECONDS_IN_DAY)));
-                to.push(day.map(|day| day.to_string()).as_deref().map_or(Value::Null, Value::Text));
+                let text =
+                    day.map_or_else(|_| format!("{days} days after 1970-01-01"), |day| day.to_string());
+                to.push(Value::Text(&text));
             }
             (_, Err(_)) => to.push(Value::Text(&number.to_string())),
         }
@@ -165,7 +171,8 @@ impl Meaning {
 
     fn push_bytes(self, bytes: &[u8], to: &mut Values) {
         match (self, bytes) {
-            (Self::Decimal { .. }, [first, rest @ ..]) if rest.len() < 16 => {
+            // Bytes before the last 16 only repeat the sign.
+            (Self::Decimal { .. }, [first, rest @ ..]) => {
                 let units =
                     rest.iter().fold(i128::from(*first as i8), |units, byte| units << 8 | i128::from(*byte));
                 self.push_int(units, to);
