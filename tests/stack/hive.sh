@@ -15,7 +15,7 @@ compiled() { # CLASS JAVAC_OPTION...
 
 compile() {
   [[ -d $1 ]] && return
-  "$(jdk 17 21)/bin/javac" -nowarn -proc:none -d "$1.new" "${@:3}" "$parts/$2.java" >&2 && mv "$1.new" "$1"
+  "$(jdk 17 21)/bin/javac" -Xlint:all,-path,-options,-classfile -Werror -proc:none -d "$1.new" "${@:3}" "$parts/$2.java" >&2 && mv "$1.new" "$1"
 }
 
 use_hive_java() { # JDK_HOME CLASSPATH

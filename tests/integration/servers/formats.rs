@@ -50,7 +50,7 @@ impl Database {
 
     fn query(&self, statements: &str) -> Vec<Vec<String>> {
         let name = &self.name;
-        sql(&format!("CREATE DATABASE {name}; USE {name}; {statements}; DROP DATABASE {name} CASCADE"))
+        sql(&format!("CREATE DATABASE IF NOT EXISTS {name}; USE {name}; {statements}"))
     }
 }
 
