@@ -23,6 +23,9 @@ use crate::source::log::{Log, LogId};
 use crate::source::progress::{Keep, Output};
 use crate::state::rejects::LocalRejects;
 
+/// Each holds a reader until its round is answered.
+const LOGS_PER_ROUND: usize = 500;
+
 pub struct Indexing {
     run: Arc<Run>,
     plan: SearchPlan,
@@ -92,7 +95,7 @@ impl Indexing {
         let turn_bytes = self.run.agent.limits.turn_bytes;
         let mut room = Room { batch_bytes: self.plan.client.batch_bytes(), read_bytes: turn_bytes };
         let mut contributions = Vec::new();
-        for id in due {
+        for id in due.into_iter().take(LOGS_PER_ROUND) {
             let Some(job) = self.queue.jobs.get_mut(&id).filter(|_| room.is_left(&self.round)) else { break };
             let mut parts = Vec::new();
             let read = job.work.fill(&self.run, &job.log, &mut self.round, &mut room, &mut parts, now);

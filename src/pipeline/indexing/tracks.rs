@@ -18,7 +18,8 @@ const MOST_GAPS: usize = 8;
 
 #[derive(Default)]
 pub struct Tracks {
-    main: Option<Feed>,
+    /// Boxed, since thousands of logs may be waiting for their first turn.
+    main: Option<Box<Feed>>,
     /// The main reader passes over the rows of these indices.
     gaps: BTreeMap<Arc<str>, Gap>,
 }
@@ -62,7 +63,7 @@ impl Tracks {
         now: Now,
     ) -> Result<()> {
         let from = || log.state().progress(Output::Elasticsearch).delivered.clone();
-        let main = self.main.get_or_insert_with(|| new_feed(run, log, from()));
+        let main = &mut **self.main.get_or_insert_with(|| Box::new(new_feed(run, log, from())));
         log.state().progress(Output::Elasticsearch).is_holding = true;
         let held: Vec<_> = self.gaps.keys().cloned().collect();
         let due_gaps =
@@ -91,7 +92,7 @@ impl Tracks {
     pub fn rewind(&mut self, track: &Track, to: &Bookmark) {
         let feed = match track {
             Some(index) => self.gaps.get_mut(index).map(|gap| &mut gap.feed),
-            None => self.main.as_mut(),
+            None => self.main.as_deref_mut(),
         };
         feed.into_iter().for_each(|feed| feed.rewind(to.clone()));
     }
@@ -130,7 +131,7 @@ impl Tracks {
     }
 
     pub fn is_waiting(&self) -> bool {
-        self.main.as_ref().is_some_and(Feed::is_in_long_line)
+        self.main.as_deref().is_some_and(Feed::is_in_long_line)
     }
 
     /// Moves the cursor over what every track has delivered. Returns when the log next needs a turn.

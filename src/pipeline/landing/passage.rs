@@ -26,7 +26,8 @@ const WAIT_FOR_NEW_HOME: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Passage {
-    reading: Option<(Feed, Sorter)>,
+    /// Boxed, since thousands of logs may be waiting for their first turn.
+    reading: Option<Box<(Feed, Sorter)>>,
     flush_at: Option<Instant>,
     /// Segments that start before this offset are overdue. It outlives a failure, and they do not.
     overdue: u64,
@@ -37,14 +38,14 @@ impl Passage {
     /// Reads on for one turn, or until memory is short. Returns the bytes read.
     pub fn read(&mut self, dock: &mut Dock, table: &Table, log: &Arc<Log>, now: Now) -> Result<usize> {
         let (feed, sorter) = match &mut self.reading {
-            Some(reading) => reading,
+            Some(reading) => &mut **reading,
             none => {
                 let from = log.state().progress(Output::Warehouse).delivered.clone();
                 let sorter = Sorter::new(dock, log, table.layout()?, &from);
-                none.insert((
+                &mut **none.insert(Box::new((
                     Feed::new(&dock.run, log, Output::Warehouse, from, |field| sorter.uses(dock, field)),
                     sorter,
-                ))
+                )))
             }
         };
         feed.refresh(now)?;
@@ -65,7 +66,7 @@ impl Passage {
 
     /// Marks the open segments as overdue if their time has come. Returns whether any is.
     pub fn check_time(&mut self, dock: &Dock, now: Now) -> bool {
-        let Some((feed, sorter)) = &self.reading else { return false };
+        let Some((feed, sorter)) = self.reading.as_deref() else { return false };
         if sorter.pending().is_none() {
             self.flush_at = None;
             return false;
@@ -92,7 +93,7 @@ impl Passage {
 
     /// Notes where the overdue segments will end, so that the state can vouch for them if we die.
     pub fn note_intentions(&self) {
-        let Some((feed, sorter)) = &self.reading else { return };
+        let Some((feed, sorter)) = self.reading.as_deref() else { return };
         let mut state = feed.log.state();
         sorter
             .all_open()
@@ -106,7 +107,7 @@ impl Passage {
     }
 
     pub fn publish_where(&mut self, dock: &mut Dock, is_chosen: impl Fn(&Open) -> bool) -> Result<()> {
-        let Some((_, sorter)) = &mut self.reading else { return Ok(()) };
+        let Some((_, sorter)) = self.reading.as_deref_mut() else { return Ok(()) };
         let mut chosen: Vec<_> = sorter
             .all_open()
             .filter(|(_, open)| is_chosen(open))
@@ -125,16 +126,16 @@ impl Passage {
 
     /// The sizes of the segments in memory.
     pub fn sizes(&self) -> impl Iterator<Item = usize> {
-        self.reading.iter().flat_map(|(_, sorter)| sorter.all_open()).map(|(_, open)| open.rows.len())
+        self.reading.iter().flat_map(|reading| reading.1.all_open()).map(|(_, open)| open.rows.len())
     }
 
     pub fn is_streaming(&self) -> bool {
-        self.reading.iter().flat_map(|(_, sorter)| sorter.all_open()).any(|(_, open)| open.draft.is_some())
+        self.reading.iter().flat_map(|reading| reading.1.all_open()).any(|(_, open)| open.draft.is_some())
     }
 
     /// Gives up the open segments. The log is the queue: their rows are read again from the cursor.
     pub fn discard(&mut self, dock: &mut Dock) {
-        if let Some((feed, sorter)) = self.reading.take() {
+        if let Some((feed, sorter)) = self.reading.take().map(|reading| *reading) {
             sorter.discard(dock);
             feed.log.state().progress(Output::Warehouse).is_holding = false;
         }
@@ -142,7 +143,7 @@ impl Passage {
 
     /// Moves the cursor over what is published. Returns when the log next needs a turn.
     pub fn commit(&mut self, dock: &mut Dock, now: Now) -> Option<Instant> {
-        let Some((feed, sorter)) = &mut self.reading else { return Some(now.instant) };
+        let Some((feed, sorter)) = self.reading.as_deref_mut() else { return Some(now.instant) };
         sorter.book(dock);
         if sorter.is_spoiled {
             self.discard(dock);

@@ -133,7 +133,10 @@ impl Catalog {
             let is_cheap = mark.offset <= CHEAP_TO_PROVE;
             let was_rewritten = length == holder.length && holder.sketch.anchor == length;
             anyhow::ensure!(
-                is_cheap || !was_rewritten || found.stamp.untouched_for(self.now) > WRITE_IN_FLIGHT,
+                !self.scope.is_patient
+                    || is_cheap
+                    || !was_rewritten
+                    || found.stamp.untouched_for(self.now) > WRITE_IN_FLIGHT,
                 Changed
             );
             let is_doubtful = was_rewritten || self.logs.get(&log.id).is_some_and(|entry| entry.is_restored);
