@@ -18,6 +18,9 @@ pub trait Taker {
     fn row(&mut self, row: &Row, end: End) -> Result<Option<u64>>;
     fn reject(&mut self, reject: &Reject, end: End) -> Result<Option<u64>>;
 
+    /// What is offered at `offset` is the rest of a record, and no record of the log's own.
+    fn note_cut(&mut self, _offset: u64) {}
+
     /// The next record was offered before, and has grown since.
     fn before_repeat(&mut self) -> Result<()> {
         Ok(())
@@ -71,6 +74,9 @@ impl Sieve<'_> {
         let mut tally = if whole.offset < self.counted { old } else { new };
         tally.lines += 1;
         loop {
+            if record.offset != whole.offset {
+                taker.note_cut(record.offset);
+            }
             let has_up_to = match self.rows.apply(record) {
                 Outcome::Row(row) => match reason_to_leave(self.run, &row, days) {
                     None => {

@@ -112,6 +112,7 @@ impl WarehouseAudit {
             claims: Claims::new(log, run.plan.cutting.framing.newline, Position::default()),
             stream: &log.stream,
             places: Vec::new(),
+            cut: None,
             audit: self,
         };
         let contents =
@@ -172,6 +173,8 @@ struct Matcher<'a> {
     claims: Claims,
     /// One for each of the router's places.
     places: Vec<PlaceFindings>,
+    /// Only a segment that begins here holds the rest of the record that was cut here.
+    cut: Option<u64>,
 }
 
 impl Matcher<'_> {
@@ -199,13 +202,15 @@ impl Matcher<'_> {
             let met = self.meet(self.router.places[slot].clone())?;
             self.places.push(met);
         }
-        let found = &mut self.places[slot];
+        let (found, cut) = (&mut self.places[slot], self.cut.filter(|cut| *cut == offset));
         while found.segments.get(found.passed).is_some_and(|held| held.segment.range().end <= offset) {
             found.passed += 1;
         }
         let begun = found.segments[found.passed..].iter_mut().take_while(|held| held.segment.start <= offset);
         let (mut holders, mut held_to) = (0, 0);
-        for held in begun.filter(|held| held.segment.range().contains(&offset)) {
+        for held in begun.filter(|held| {
+            held.segment.range().contains(&offset) && cut.is_none_or(|cut| held.segment.start == cut)
+        }) {
             (held.rows, holders, held_to) =
                 (held.rows + 1, holders + 1, held_to.max(held.segment.range().end));
         }
@@ -218,6 +223,10 @@ impl Matcher<'_> {
 }
 
 impl Taker for Matcher<'_> {
+    fn note_cut(&mut self, offset: u64) {
+        self.cut = Some(offset);
+    }
+
     fn row(&mut self, row: &Row, end: End) -> Result<Option<u64>> {
         let slot = self.router.route(row);
         self.find(slot, row.record.offset, end)

@@ -81,6 +81,16 @@ impl Covered {
         }
     }
 
+    /// Whether a range ends at or before `offset` that has not been forgotten yet.
+    #[inline]
+    pub fn has_passed_one(&self, offset: u64) -> bool {
+        self.0.last().is_some_and(|range| range.end <= offset)
+    }
+
+    pub fn end_of_one_from(&self, start: u64) -> Option<u64> {
+        self.0.iter().filter(|range| range.start == start).map(|range| range.end).max()
+    }
+
     /// The end of a range that holds `offset`. Forgets the ranges before it.
     #[inline]
     pub fn end_of(&mut self, offset: u64) -> Option<u64> {

@@ -38,6 +38,9 @@ pub struct Sorter {
     /// Rows have left memory without being published, so the log must be read again.
     pub is_spoiled: bool,
     already_there: u64,
+    /// Where a record was last cut. Whoever published a range around it may not have cut there, so the
+    /// rest is a segment by itself, and only a range that begins there is taken to hold it.
+    cut: Option<u64>,
 }
 
 #[derive(Default)]
@@ -77,6 +80,7 @@ impl Sorter {
             ripe: Vec::new(),
             is_spoiled: false,
             already_there: 0,
+            cut: None,
         }
     }
 
@@ -191,7 +195,10 @@ impl Sorter {
         for segment in listed.iter().filter(|segment| segment.day == place.day && segment.range().end > after)
         {
             if self.claims.is_ours(segment.end)? {
-                let overlaps = open.as_ref().is_some_and(|open| segment.start <= open.last_start);
+                let overlaps = open.as_ref().is_some_and(|open| match self.cut {
+                    Some(cut) if cut == open.start => segment.start == cut,
+                    _ => segment.start <= open.last_start,
+                });
                 self.is_spoiled |= overlaps;
                 ensure!(!overlaps, Overtaken);
                 covered.add(segment.range());
@@ -215,7 +222,14 @@ impl Sorter {
             self.slots.push(Slot::default());
             self.learn(dock, self.slots.len() - 1, start).inspect_err(|_| drop(self.slots.pop()))?;
         }
-        if let Some(covered_to) = self.slots[slot].covered.end_of(start) {
+        let is_rest = self.cut == Some(start);
+        // A segment's range must not reach over another's, even one that has no row now.
+        if (is_rest || self.slots[slot].covered.has_passed_one(start)) && self.slots[slot].open.is_some() {
+            self.publish(dock, slot)?;
+        }
+        let covered = &mut self.slots[slot].covered;
+        if let Some(covered_to) = if is_rest { covered.end_of_one_from(start) } else { covered.end_of(start) }
+        {
             return self.skip(dock, slot, covered_to, end);
         }
         let open = self.slots[slot].open.get_or_insert_with(|| {
@@ -238,7 +252,10 @@ impl Sorter {
         encode(&mut self.encoder, &mut open.rows);
         dock.buffered += open.rows.len() - before;
         (open.last_start, open.end, open.count) = (start, end, open.count + 1);
-        if open.rows.len() >= open.ripe_at {
+        if is_rest {
+            // If this fails, the feed offers the record again.
+            self.publish(dock, slot).inspect_err(|_| self.is_spoiled = true)?;
+        } else if open.rows.len() >= open.ripe_at {
             open.ripe_at = usize::MAX;
             self.ripe.push(slot);
         }
@@ -276,6 +293,10 @@ impl Taker for Sorting<'_> {
     fn reject(&mut self, reject: &Reject, end: End) -> Result<Option<u64>> {
         let slot = self.0.router.route_reject(reject.stream);
         self.0.add(self.1, slot, reject.offset, end, |_, out| reject.append_to(out))
+    }
+
+    fn note_cut(&mut self, offset: u64) {
+        self.0.cut = Some(offset);
     }
 
     /// Its beginning may be in an open segment, which can still be made again with all of it.
