@@ -77,6 +77,13 @@ impl Shipper {
         Ok(Self::new(run, Choice::followed(run), memory::load(run, Author::Service)?, now))
     }
 
+    /// As [`Self::resume`], after one look at the files.
+    pub fn resume_and_look(run: &Arc<Run>, now: SystemTime) -> Result<Arc<Self>> {
+        let shipper = Self::resume(run, now)?;
+        shipper.look(now);
+        Ok(shipper)
+    }
+
     pub fn new(run: &Arc<Run>, choice: Choice, remembered: Snapshot, now: SystemTime) -> Arc<Self> {
         let (plan, metrics) = (&run.plan, &run.agent.metrics);
         let scope = Scope {

@@ -182,10 +182,8 @@ impl<'a> Round<'a> {
         let mut witnesses: Vec<_> = self.running.iter().map(Witness::new).collect();
         for plan in self.plans.iter().filter(|plan| !plan.patterns.paths.is_empty()) {
             if !self.running.iter().any(|shipper| shipper.run.plan.name == plan.name) {
-                let shipper =
-                    Shipper::resume(&Run::new(&run.agent.aside(), plan.clone(), Form::Report), self.now)?;
-                shipper.look(self.now);
-                witnesses.push(Witness::new(&shipper));
+                let report = Run::new(&run.agent.aside(), plan.clone(), Form::Report);
+                witnesses.push(Witness::new(&Shipper::resume_and_look(&report, self.now)?));
             }
         }
         self.witnesses = witnesses;

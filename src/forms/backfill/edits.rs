@@ -52,19 +52,13 @@ pub fn refuse_if_edited(shipper: &Shipper, logs: &[Arc<Log>], days: &RangeInclus
     if segments.is_empty() {
         return Ok(());
     }
-    let follower = Shipper::resume(&run.aside(Form::Report), SystemTime::now())?;
-    follower.look(SystemTime::now());
+    let follower = Shipper::resume_and_look(&run.aside(Form::Report), SystemTime::now())?;
     follower.logs().iter().try_for_each(|log| take_own(log, &mut segments).map(drop))?;
 
+    let aside = run.aside(run.form.clone());
     for (log, claimed_to) in files.into_iter().zip(claimed_to) {
         let mut last = LastRow(0);
-        read_through(
-            &run.aside(run.form.clone()),
-            &detach(log, false),
-            Output::Warehouse,
-            |_| false,
-            &mut last,
-        )?;
+        read_through(&aside, &detach(log, false), Output::Warehouse, |_| false, &mut last)?;
         let could_be_earlier_form = |(_, segment): &&(String, Segment)| {
             segment.origin == log.stream.origin
                 && segment.range().end.min(last.0) > segment.start.max(claimed_to)
