@@ -82,11 +82,8 @@ impl Setup {
 
     /// The followers where the state left them, each after one look at its files.
     pub fn resume(&self, form: &Form) -> Result<Vec<Arc<Shipper>>> {
-        let resume = |plan| {
-            let shipper = Shipper::resume(&Run::new(&self.agent, plan, form.clone()), SystemTime::now())?;
-            shipper.look(SystemTime::now());
-            Ok(shipper)
-        };
+        let resume =
+            |plan| Shipper::resume_and_look(&Run::new(&self.agent, plan, form.clone()), SystemTime::now());
         self.followers()?.into_iter().map(resume).collect()
     }
 
