@@ -2,32 +2,33 @@
 
 use std::io::Write;
 
+use crate::pen::Pen;
 use crate::row::{Cell, FieldId, Moment, Row, Value};
 
 /// Appends one field of `row` as a JSON value: `null`, a string, a number, a boolean or an RFC 3339 time.
 #[inline(always)]
-pub fn push_field(out: &mut Vec<u8>, row: &Row, field: FieldId) {
+pub fn push_field(pen: &mut Pen, row: &Row, field: FieldId) {
     match &row.cells[field] {
         Cell::Text(at) if row.plain => {
-            out.push(b'"');
-            row.copy_text(at, out);
-            out.push(b'"');
+            pen.push(b'"');
+            pen.extend_range(row.text.as_bytes(), at);
+            pen.push(b'"');
         }
-        Cell::Int(number) => push_int(out, *number),
-        _ => push_value(out, row.get(field)),
+        Cell::Int(number) => push_int(pen, *number),
+        Cell::Time(slot) => push_rfc3339(pen, &row.moments[usize::from(*slot)]),
+        _ => pen.lend(|out| push_value(out, row.get(field))),
     }
 }
 
-#[inline]
 pub fn push_value(out: &mut Vec<u8>, value: Value) {
     match value {
         Value::Null => out.extend_from_slice(b"null"),
         Value::Text(text) => push_string(out, text),
-        Value::Int(number) => push_int(out, number),
+        Value::Int(number) => push_int(&mut Pen::new(out), number),
         // Writing to a `Vec` cannot fail.
         Value::Float(number) => _ = serde_json::to_writer(out, &number),
         Value::Bool(truth) => out.extend_from_slice(if truth { b"true" } else { b"false" }),
-        Value::Time(moment) => push_rfc3339(out, moment),
+        Value::Time(moment) => push_rfc3339(&mut Pen::new(out), moment),
     }
 }
 
@@ -47,39 +48,30 @@ pub fn push_string(out: &mut Vec<u8>, text: &str) {
 }
 
 /// Appends the quoted time with its offset, as in `"2026-03-14T18:05:00+08:00"` or `"2026-03-14T10:05:00.250Z"`.
-#[inline]
-pub fn push_rfc3339(out: &mut Vec<u8>, moment: &Moment) {
+#[inline(always)]
+pub fn push_rfc3339(pen: &mut Pen, moment: &Moment) {
     if moment.offset_seconds % 60 != 0 {
         // RFC 3339 cannot spell the offsets of local mean time, so such an instant is given in UTC.
-        let _ = write!(out, "\"{}\"", moment.instant);
-        return;
+        return pen.lend(|out| _ = write!(out, "\"{}\"", moment.instant));
     }
-    let mut text = [b'"'; 20];
-    text[1..].copy_from_slice(&moment.text);
-    text[11] = b'T';
-    out.extend_from_slice(&text);
-    push_fraction(out, moment.local.subsec_nanosecond());
+    pen.push(b'"');
+    pen.extend(&moment.text[..10]);
+    pen.push(b'T');
+    pen.extend(&moment.text[11..]);
+    push_fraction(pen, moment.local.subsec_nanosecond());
     if moment.offset_seconds == 0 {
-        return out.extend_from_slice(b"Z\"");
+        return pen.extend(b"Z\"");
     }
     let sign = if moment.offset_seconds < 0 { b'-' } else { b'+' };
     let minutes = moment.offset_seconds.unsigned_abs() / 60;
     let digit = |value: u32| b'0' + (value % 10) as u8;
     let (hour, minute) = (minutes / 60, minutes % 60);
-    out.extend_from_slice(&[
-        sign,
-        digit(hour / 10),
-        digit(hour),
-        b':',
-        digit(minute / 10),
-        digit(minute),
-        b'"',
-    ]);
+    pen.extend(&[sign, digit(hour / 10), digit(hour), b':', digit(minute / 10), digit(minute), b'"']);
 }
 
 /// Appends a point and three, six or nine digits, or nothing for a whole second.
-#[inline]
-pub fn push_fraction(out: &mut Vec<u8>, nanosecond: i32) {
+#[inline(always)]
+pub fn push_fraction(pen: &mut Pen, nanosecond: i32) {
     if nanosecond == 0 {
         return;
     }
@@ -88,15 +80,15 @@ pub fn push_fraction(out: &mut Vec<u8>, nanosecond: i32) {
         _ if nanosecond % 1_000 == 0 => 6,
         _ => 9,
     };
-    out.push(b'.');
+    pen.push(b'.');
     // The leading 1 keeps the fraction's leading zeros.
-    out.extend_from_slice(&itoa::Buffer::new().format(1_000_000_000 + nanosecond).as_bytes()[1..=digits]);
+    pen.extend(&itoa::Buffer::new().format(1_000_000_000 + nanosecond).as_bytes()[1..=digits]);
 }
 
 #[inline(always)]
-pub fn push_int(out: &mut Vec<u8>, number: i64) {
+pub fn push_int(pen: &mut Pen, number: i64) {
     if !(0..100_000_000).contains(&number) {
-        return out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+        return pen.extend(itoa::Buffer::new().format(number).as_bytes());
     }
     // Splits one word into two, four and then eight digits, with no branch on their count.
     let fours = (number as u64 / 10_000) | (number as u64 % 10_000) << 32;
@@ -105,9 +97,7 @@ pub fn push_int(out: &mut Vec<u8>, number: i64) {
     let tens = (twos * 103) >> 10 & 0x000f_000f_000f_000f;
     let digits = tens | (twos - tens * 10) << 8;
     let zeros = (digits | 1 << 56).trailing_zeros() as usize / 8;
-    let end = out.len() + 8 - zeros;
-    out.extend_from_slice(&((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros)).to_le_bytes());
-    out.truncate(end);
+    pen.extend_part(&((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros)).to_le_bytes(), 8 - zeros);
 }
 
 fn push_escape(out: &mut Vec<u8>, byte: u8) {
@@ -170,7 +160,7 @@ mod tests {
         let halves = (0..10_000).flat_map(|half| [half, half * 10_000, half * 10_000 + 9999 - half]);
         for number in halves.chain([99_999_999, 100_000_000, -1, i64::MIN, i64::MAX]) {
             let mut out = b"x".to_vec();
-            push_int(&mut out, number);
+            push_int(&mut Pen::new(&mut out), number);
             assert_eq!(out, format!("x{number}").into_bytes());
         }
     }
@@ -186,7 +176,7 @@ mod tests {
         ] {
             let moment = Moment::new(instant.parse().unwrap(), &TimeZone::get(zone).unwrap()).unwrap();
             let mut out = Vec::new();
-            push_rfc3339(&mut out, &moment);
+            push_rfc3339(&mut Pen::new(&mut out), &moment);
             assert_eq!(String::from_utf8(out).unwrap(), format!("\"{expected}\""));
         }
     }

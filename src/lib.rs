@@ -14,6 +14,7 @@ pub mod hadoop;
 pub mod hive;
 pub mod json;
 pub mod metrics;
+pub mod pen;
 pub mod pipeline;
 pub mod position;
 pub mod prune;

@@ -13,6 +13,8 @@ use crate::position::Origin;
 pub struct Record<'a> {
     /// Every source byte, line endings included. The last line may have none.
     pub bytes: &'a [u8],
+    /// The same bytes, where they are known to be UTF-8. That is cheaper to learn for a whole block.
+    pub utf8: Option<&'a str>,
     pub offset: u64,
     /// The chained hash through the first line.
     pub chain: u64,

@@ -166,21 +166,6 @@ impl<'a> Row<'a> {
         self.cells[field].value(self.text, self.made, self.moments)
     }
 
-    /// Appends the text of a [`Cell::Text`].
-    #[inline(always)]
-    pub fn copy_text(&self, at: &Range<u32>, out: &mut Vec<u8>) {
-        let (rest, length) = (&self.text.as_bytes()[at.start as usize..], (at.end - at.start) as usize);
-        match rest.first_chunk::<32>() {
-            // A copy of fixed size is two instructions, and any other is a call.
-            Some(block) if length <= 32 => {
-                let end = out.len() + length;
-                out.extend_from_slice(block);
-                out.truncate(end);
-            }
-            _ => out.extend_from_slice(&rest[..length]),
-        }
-    }
-
     #[inline]
     pub fn id(&self) -> RowId {
         RowId::new(self.origin, self.record.offset, self.record.chain)

@@ -8,7 +8,8 @@ use super::index_name::IndexNames;
 use super::mapping::{self, Property, TIMESTAMP};
 use crate::config::elasticsearch::ElasticsearchSettings;
 use crate::config::problem::{Problems, find_field};
-use crate::json::{push_field, push_rfc3339, push_string, push_value};
+use crate::json::{push_field, push_int, push_rfc3339, push_string, push_value};
+use crate::pen::{Pen, Snippet};
 use crate::position::Origin;
 use crate::row::{Cell, FieldId, Role, Row, Schema, Value};
 
@@ -20,9 +21,9 @@ pub struct Documents {
     pub(super) names: IndexNames,
     pub(super) properties: Vec<Property>,
     /// Each field with its `,"name":`.
-    keys: Vec<(FieldId, Box<[u8]>)>,
+    keys: Vec<(FieldId, Snippet)>,
     /// A field that is itself named `@timestamp`. The row's time goes before it.
-    own_timestamp: Option<FieldId>,
+    own_timestamp: Option<(FieldId, Snippet)>,
     id_field: Option<(FieldId, String)>,
     on_conflict: OnConflict,
     /// The action line for the current index, up to the id.
@@ -55,10 +56,11 @@ impl Documents {
         });
         let (own_timestamp, others): (Vec<_>, Vec<_>) =
             properties.iter().partition(|property| property.name == TIMESTAMP);
+        let member = |property: &&Property| (property.field, Snippet::new(&key(&property.name)));
         let mut documents = Self {
             names: names.filter(|_| problems.0.len() == known_problems)?,
-            keys: others.iter().map(|property| (property.field, key(&property.name))).collect(),
-            own_timestamp: own_timestamp.first().map(|property| property.field),
+            keys: others.iter().map(member).collect(),
+            own_timestamp: own_timestamp.first().map(member),
             properties,
             id_field,
             on_conflict: OnConflict::Keep,
@@ -146,21 +148,22 @@ impl Documents {
         });
     }
 
-    #[inline]
+    #[inline(never)]
     fn push_document(&self, row: &Row, out: &mut Vec<u8>) {
-        out.extend_from_slice(&self.opening.text);
-        out.extend_from_slice(itoa::Buffer::new().format(row.record.offset).as_bytes());
-        out.push(b'}');
+        let mut pen = Pen::new(out);
+        pen.extend(&self.opening.text);
+        push_int(&mut pen, row.record.offset as i64);
+        pen.push(b'}');
         if let Some(moment) = row.time {
-            out.extend_from_slice(br#","@timestamp":"#);
-            push_rfc3339(out, moment);
-        } else if let Some(field) = self.own_timestamp {
-            push_unless_null(out, br#","@timestamp":"#, row, field);
+            pen.extend(br#","@timestamp":"#);
+            push_rfc3339(&mut pen, moment);
+        } else if let Some(member) = &self.own_timestamp {
+            push_unless_null(&mut pen, member, row);
         }
-        for (field, key) in &self.keys {
-            push_unless_null(out, key, row, *field);
+        for member in &self.keys {
+            push_unless_null(&mut pen, member, row);
         }
-        out.extend_from_slice(b"}\n");
+        pen.extend(b"}\n");
     }
 
     fn prepare_action(&mut self) {
@@ -193,19 +196,19 @@ impl Opening {
     }
 }
 
-#[inline]
-fn push_unless_null(out: &mut Vec<u8>, key: &[u8], row: &Row, field: FieldId) {
-    if !matches!(row.cells[field], Cell::Null) {
-        out.extend_from_slice(key);
-        push_field(out, row, field);
+#[inline(always)]
+fn push_unless_null(pen: &mut Pen, (field, key): &(FieldId, Snippet), row: &Row) {
+    if !matches!(row.cells[*field], Cell::Null) {
+        pen.extend_snippet(key);
+        push_field(pen, row, *field);
     }
 }
 
-fn key(name: &str) -> Box<[u8]> {
+fn key(name: &str) -> Vec<u8> {
     let mut key = vec![b','];
     push_string(&mut key, name);
     key.push(b':');
-    key.into()
+    key
 }
 
 fn built_in(schema: &Schema, name: &str) -> Option<FieldId> {

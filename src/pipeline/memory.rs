@@ -77,11 +77,11 @@ pub fn load_for_backfill(run: &Run, days: &RangeInclusive<Date>) -> Result<Snaps
     let noted = load(run, Author::Backfill)?.logs;
     logs.extend(noted.into_iter().filter(|(_, state)| !known.contains(&state.holder.key)));
     for progress in logs.iter_mut().flat_map(|(_, state)| state.progress.values_mut()) {
-        *progress = if progress.is_outside(days) {
-            Progress { keep: Some(Keep::OtherDays), ..progress.clone() }
+        if progress.is_outside(days) {
+            progress.keep = Some(Keep::OtherDays);
         } else {
-            Progress::default()
-        };
+            **progress = Progress::default();
+        }
     }
     Ok(Snapshot { logs, ..Snapshot::default() })
 }

@@ -19,7 +19,7 @@ use crate::source::catalog::{Catalog, Look, Namer, Scope};
 use crate::source::file::nanoseconds;
 use crate::source::log::Log;
 use crate::source::patterns::Obstacle;
-use crate::source::progress::{Keep, Output, Progress};
+use crate::source::progress::{Keep, Output};
 use crate::state::snapshot::{Author, OutputStatus, Snapshot};
 use crate::warehouse::ledger;
 
@@ -178,9 +178,11 @@ impl Shipper {
     /// The logs whose rejects have no other home.
     pub fn unstored_rejects(&self) -> Vec<Obstacle> {
         let reason = "its rejects could not be stored under `state_dir`";
-        let is_unstored = |progress: &Progress| progress.keep == Some(Keep::RejectsNotStored);
+        let is_unstored = |log: &&Arc<Log>| {
+            log.state().progress.values().any(|progress| progress.keep == Some(Keep::RejectsNotStored))
+        };
         let logs = self.logs();
-        let unstored = logs.iter().filter(|log| log.state().progress.values().any(is_unstored));
+        let unstored = logs.iter().filter(is_unstored);
         unstored.map(|log| Obstacle { path: log.path(), reason: reason.to_owned() }).collect()
     }
 

@@ -60,18 +60,28 @@ impl<'a> Block<'a> {
 
     #[inline]
     pub fn records(&self) -> impl Iterator<Item = (Record<'a>, End)> + use<'a> {
-        let Self { bytes, offset, spans, ends_mid_line, oversize, .. } = *self;
-        let mut start = 0;
-        spans.iter().map(move |span| {
+        let Self { bytes, offset, spans, oversize, .. } = *self;
+        let (utf8, mut start) = (simdutf8::basic::from_utf8(bytes).ok(), 0);
+        spans.iter().zip(self.ends()).map(move |(span, end)| {
             let from = std::mem::replace(&mut start, span.end);
             let record = Record {
                 bytes: &bytes[from..span.end],
+                utf8: utf8.and_then(|text| text.get(from..span.end)),
                 offset: offset + from as u64,
                 chain: span.first_chain,
                 oversize,
             };
-            let position = Position { offset: offset + span.end as u64, chain: span.last_chain };
-            (record, End { position, mid_line: ends_mid_line && span.end == bytes.len() })
+            (record, end)
+        })
+    }
+
+    /// Where each record ends.
+    #[inline]
+    pub fn ends(&self) -> impl Iterator<Item = End> + use<'a> {
+        let Self { bytes, offset, spans, ends_mid_line, .. } = *self;
+        spans.iter().map(move |span| End {
+            position: Position { offset: offset + span.end as u64, chain: span.last_chain },
+            mid_line: ends_mid_line && span.end == bytes.len(),
         })
     }
 }
@@ -79,5 +89,5 @@ impl<'a> Block<'a> {
 /// The part of `record` from `offset` on, for when its beginning went out before it had grown.
 pub fn remainder(record: Record<'_>, offset: u64) -> Record<'_> {
     let taken = offset.saturating_sub(record.offset).min(record.bytes.len() as u64);
-    Record { bytes: &record.bytes[taken as usize..], offset: record.offset + taken, ..record }
+    Record { bytes: &record.bytes[taken as usize..], utf8: None, offset: record.offset + taken, ..record }
 }

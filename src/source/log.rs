@@ -29,7 +29,8 @@ pub struct Log {
 pub struct LogState {
     pub holder: Holder,
     pub marks: Marks,
-    pub progress: BTreeMap<Output, Progress>,
+    /// Boxed, since a map of one or two entries still has room for eleven.
+    pub progress: BTreeMap<Output, Box<Progress>>,
     /// The lines before this offset have been counted as read, by whichever output came first.
     #[serde(skip)]
     pub counted: u64,

@@ -95,7 +95,7 @@ impl Prover {
                 continue;
             }
             entries.clear();
-            for (_, End { position, .. }) in block.records() {
+            for End { position, .. } in block.ends() {
                 entries.extend(position.offset.to_le_bytes());
                 entries.extend(position.chain.to_le_bytes());
             }

@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::draft::{Draft, text_of};
 use super::fields::Fields;
 use super::parse::Parser;
+use super::scan::short_number;
 use super::stored::is_outermost_time;
 use super::time::{self, Clocks, TimeFormat};
 use crate::config::problem::Problems;
@@ -40,49 +41,69 @@ pub struct EventTime {
 
 impl EventTime {
     /// Returns the slot of `draft.moments` that now holds the time. Its cells must still be text.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, text: &str, draft: &mut Draft, clocks: &Clocks) -> Option<usize> {
         let Draft { cells, made, joined_time, readings, moments, .. } = draft;
         let source = match self.fields[..] {
             [field] => text_of(&cells[field], text, made)?,
-            _ => {
-                joined_time.clear();
-                for field in &self.fields {
-                    joined_time.extend([text_of(&cells[*field], text, made)?, " "]);
-                }
-                joined_time
-            }
+            _ => join(&self.fields, cells, text, made, joined_time)?,
         };
         clocks.read(self.slot, source, &mut readings[self.slot], &mut moments[self.slot])?;
         Some(self.slot)
     }
 }
 
+#[inline(never)]
+fn join<'a>(
+    fields: &[FieldId],
+    cells: &[Cell],
+    text: &str,
+    made: &str,
+    out: &'a mut String,
+) -> Option<&'a str> {
+    out.clear();
+    for field in fields {
+        out.extend([text_of(&cells[*field], text, made)?, " "]);
+    }
+    Some(out)
+}
+
 impl Typing {
     /// `event_slot` already holds this record's time.
-    #[inline]
+    #[inline(always)]
     pub fn convert(&self, text: &str, draft: &mut Draft, clocks: &Clocks, event_slot: Option<usize>) {
-        let Draft { cells, made, readings, moments, nulled, .. } = draft;
         for &(field, target) in &self.conversions {
-            let Some(value) = text_of(&cells[field], text, made) else { continue };
-            let typed = match target {
-                Target::Int => value.trim_ascii().parse().ok().map(Cell::Int),
-                Target::Float => {
-                    value.trim_ascii().parse().ok().filter(|n: &f64| n.is_finite()).map(Cell::Float)
+            let cell = &mut draft.cells[field];
+            match (target, &*cell) {
+                (Target::Int, Cell::Text(at)) if let Some(number) = short_number(text.as_bytes(), at) => {
+                    *cell = Cell::Int(number);
                 }
-                Target::Bool => truth(value.trim_ascii()).map(Cell::Bool),
-                Target::Ip => value.parse::<IpAddr>().ok().map(|_| cells[field].clone()),
-                Target::Time { slot } if event_slot == Some(slot) => Some(Cell::Time(slot as u8)),
-                Target::Time { slot } => clocks
-                    .read(slot, value, &mut readings[slot], &mut moments[slot])
-                    .map(|()| Cell::Time(slot as u8))
-                    .or_else(|| {
-                        (self.keeps_outermost_times && is_outermost_time(value)).then(|| cells[field].clone())
-                    }),
-            };
-            *nulled += u64::from(typed.is_none() && !matches!(value.trim_ascii(), "" | "-"));
-            cells[field] = typed.unwrap_or_default();
+                (Target::Time { slot }, Cell::Text(_) | Cell::Made(_)) if event_slot == Some(slot) => {
+                    *cell = Cell::Time(slot as u8);
+                }
+                _ => self.convert_cell(field, target, text, draft, clocks),
+            }
         }
+    }
+
+    #[inline(never)]
+    fn convert_cell(&self, field: FieldId, target: Target, text: &str, draft: &mut Draft, clocks: &Clocks) {
+        let Draft { cells, made, readings, moments, nulled, .. } = draft;
+        let Some(value) = text_of(&cells[field], text, made) else { return };
+        let typed = match target {
+            Target::Int => value.trim_ascii().parse().ok().map(Cell::Int),
+            Target::Float => value.trim_ascii().parse().ok().filter(|n: &f64| n.is_finite()).map(Cell::Float),
+            Target::Bool => truth(value.trim_ascii()).map(Cell::Bool),
+            Target::Ip => value.parse::<IpAddr>().ok().map(|_| cells[field].clone()),
+            Target::Time { slot } => clocks
+                .read(slot, value, &mut readings[slot], &mut moments[slot])
+                .map(|()| Cell::Time(slot as u8))
+                .or_else(|| {
+                    (self.keeps_outermost_times && is_outermost_time(value)).then(|| cells[field].clone())
+                }),
+        };
+        *nulled += u64::from(typed.is_none() && !matches!(value.trim_ascii(), "" | "-"));
+        cells[field] = typed.unwrap_or_default();
     }
 }
 

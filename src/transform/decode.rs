@@ -3,7 +3,7 @@
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use crate::record::Newline;
+use crate::record::{Newline, Record};
 
 pub fn encoding(label: Option<&str>) -> Result<&'static Encoding, String> {
     let Some(label) = label else { return Ok(UTF_8) };
@@ -29,12 +29,14 @@ pub fn newline(encoding: &'static Encoding) -> Newline {
 }
 
 /// The record's text, less its line ending, a byte order mark, and NULs at either end.
-#[inline]
-pub fn decode<'a>(bytes: &'a [u8], encoding: &'static Encoding, scratch: &'a mut String) -> &'a str {
-    let valid = (encoding == UTF_8).then(|| simdutf8::basic::from_utf8(bytes).ok()).flatten();
-    let text = valid.unwrap_or_else(|| transcode(bytes, encoding, scratch));
-    let end = text.bytes().rposition(|byte| !matches!(byte, b'\n' | b'\r' | 0)).map_or(0, |last| last + 1);
-    text[..end].trim_start_matches(['\0', '\u{feff}'])
+#[inline(always)]
+pub fn decode<'a>(record: &Record<'a>, encoding: &'static Encoding, scratch: &'a mut String) -> &'a str {
+    let utf8 = record.utf8.filter(|_| encoding == UTF_8);
+    let text = utf8.unwrap_or_else(|| transcode(record.bytes, encoding, scratch));
+    match text.as_bytes() {
+        [b' '..=b'~', .., b' '..=b'~', b'\n'] => &text[..text.len() - 1],
+        _ => text.trim_end_matches(['\n', '\r', '\0']).trim_start_matches(['\0', '\u{feff}']),
+    }
 }
 
 fn transcode<'a>(mut bytes: &[u8], encoding: &'static Encoding, out: &'a mut String) -> &'a str {

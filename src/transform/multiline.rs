@@ -13,7 +13,7 @@ use super::decode::decode;
 use super::parse::{Parser, csv};
 use crate::config::problem::Problems;
 use crate::config::transform::TransformSettings;
-use crate::record::{JoinRule, Joining};
+use crate::record::{JoinRule, Joining, Record};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_BYTES: usize = 1 << 20;
@@ -57,7 +57,9 @@ impl JoinRule for Rule {
     fn begins_record(&self, line: &[u8], open: &mut bool) -> bool {
         thread_local!(static DECODED: RefCell<String> = const { RefCell::new(String::new()) });
         DECODED.with_borrow_mut(|scratch| {
-            let line = decode(line, self.encoding, scratch);
+            let record =
+                Record { bytes: line, utf8: simdutf8::basic::from_utf8(line).ok(), ..Record::default() };
+            let line = decode(&record, self.encoding, scratch);
             match &self.boundary {
                 Boundary::Start(start) => !replace(open, true) || start.is_match(line),
                 Boundary::Quotes(delimiter) => {

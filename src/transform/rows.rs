@@ -105,7 +105,7 @@ impl Rows {
 
     pub fn apply<'a>(&'a mut self, record: Record<'a>) -> Outcome<'a> {
         let (transform, draft) = (&*self.transform, &mut self.draft);
-        let mut source = decode::decode(record.bytes, transform.encoding, &mut self.decoded);
+        let mut source = decode::decode(&record, transform.encoding, &mut self.decoded);
         if transform.framing.joining.is_some() {
             source = decode::unify_line_endings(source, &mut self.joined);
         }
@@ -131,7 +131,9 @@ impl Rows {
             }
         };
         let retype = |draft: &mut Draft| shape.typing.convert(text, draft, &transform.clocks, None);
-        if !transform.rules.apply(text, draft, &mut self.ruling, retype) && self.mode == Mode::Parsed {
+        let stays =
+            transform.rules.is_empty() || transform.rules.apply(text, draft, &mut self.ruling, retype);
+        if !stays && self.mode == Mode::Parsed {
             return Outcome::Filtered;
         }
         self.nulled += draft.nulled;

@@ -1,21 +1,33 @@
 //! Searches tuned for the short runs of bytes in a log line, where a library call costs more than the search.
 
-use wide::{u8x32, u8x64};
+use std::ops::Range;
+
+use wide::bytemuck::cast;
+use wide::{i8x32, u8x16, u8x32};
 
 /// Counts the bytes that an encoder might have to escape; see [`crate::row::Row::plain`].
 #[inline]
 pub fn count_special(bytes: &[u8]) -> usize {
-    let special = |block: &[u8; 64]| {
-        let block = u8x64::from_array(*block);
-        let is_control = block.min(u8x64::splat(0x1f)).simd_eq(block);
-        (is_control | block.simd_eq(u8x64::splat(b'"')) | block.simd_eq(u8x64::splat(b'\\'))).to_bitmask()
+    /// The 32 lanes from `n` on end in `n` ones.
+    const TAILS: [[u8; 32]; 2] = [[0; 32], [1; 32]];
+    let special = |block: &[u8; 32]| -> u8x32 {
+        let block: i8x32 = cast(*block);
+        // Flipping one bit puts the quote just after the control characters, and the other makes them the least.
+        let is_low = (block ^ i8x32::splat(i8::MIN | 2)).simd_lt(i8x32::splat(i8::MIN + 0x21));
+        cast(is_low | block.simd_eq(i8x32::splat(b'\\' as i8)))
     };
     let (blocks, rest) = bytes.as_chunks();
-    let in_rest = match bytes.last_chunk() {
-        Some(last) => special(last).unbounded_shr(64 - rest.len() as u32).count_ones() as usize,
-        None => rest.iter().filter(|byte| matches!(byte, ..b' ' | b'"' | b'\\')).count(),
+    let (Some(last), Some(tail)) = (bytes.last_chunk(), TAILS.as_flattened()[rest.len()..].first_chunk())
+    else {
+        return bytes.iter().filter(|byte| matches!(byte, ..b' ' | b'"' | b'\\')).count();
     };
-    in_rest + blocks.iter().map(|block| special(block).count_ones() as usize).sum::<usize>()
+    let (mut lanes, mut total) = (special(last) & u8x32::from_array(*tail), 0);
+    for group in blocks.chunks(usize::from(u8::MAX) - 1) {
+        // A match is minus one.
+        lanes = group.iter().fold(lanes, |lanes, block| lanes - special(block));
+        total += std::mem::take(&mut lanes).to_array().into_iter().map(u32::from).sum::<u32>() as usize;
+    }
+    total
 }
 
 /// The first `byte` at or after `from`.
@@ -27,27 +39,76 @@ pub fn find(byte: u8, bytes: &[u8], from: usize) -> Option<usize> {
 /// The first of `wanted` at or after `from`.
 #[inline(always)]
 pub fn find_any<const N: usize>(wanted: [u8; N], bytes: &[u8], from: usize) -> Option<usize> {
+    find_spread(wanted.map(u8x16::splat), bytes, from)
+}
+
+/// A byte that is looked for in every line, ready for comparing.
+#[derive(Clone, Copy)]
+pub struct Needle(u8x16);
+
+impl Needle {
+    pub fn new(byte: u8) -> Self {
+        Self(u8x16::splat(byte))
+    }
+
+    /// As [`find`].
+    #[inline(always)]
+    pub fn find(self, bytes: &[u8], from: usize) -> Option<usize> {
+        find_spread([self.0], bytes, from)
+    }
+}
+
+#[inline(always)]
+fn find_spread<const N: usize>(wanted: [u8x16; N], bytes: &[u8], from: usize) -> Option<usize> {
     let matches = |block: &[u8; 32]| {
-        let equal = |byte| u8x32::from_array(*block).simd_eq(u8x32::splat(byte));
-        wanted.into_iter().fold(u8x32::splat(0), |found, byte| found | equal(byte)).to_bitmask()
+        let equal = |lanes| u8x32::from_array(*block).simd_eq(cast::<_, u8x32>([lanes; 2]));
+        wanted.into_iter().fold(u8x32::splat(0), |found, lanes| found | equal(lanes)).to_bitmask()
     };
-    let (mut at, mut rest) = (from, bytes.get(from..)?);
-    while let Some((block, after)) = rest.split_first_chunk() {
-        if let found @ 1.. = matches(block) {
+    let Some((_, last)) = bytes.split_last_chunk() else {
+        std::hint::cold_path();
+        let is_wanted = |byte: &u8| wanted.iter().any(|lanes| lanes.to_array()[0] == *byte);
+        return Some(from + bytes.get(from..)?.iter().position(is_wanted)?);
+    };
+    let (mut at, last_at) = (from, bytes.len() - 32);
+    while at < last_at {
+        if let found @ 1.. = matches(bytes[at..].first_chunk()?) {
             return Some(at + found.trailing_zeros() as usize);
         }
-        (at, rest) = (at + 32, after);
+        at += 32;
     }
-    let Some(last) = bytes.last_chunk() else {
-        return Some(at + rest.iter().position(|byte| wanted.contains(byte))?);
-    };
-    let found = matches(last).unbounded_shr(32 - rest.len() as u32);
+    let found = (at < bytes.len()).then(|| matches(last) >> (at - last_at))?;
     (found != 0).then(|| at + found.trailing_zeros() as usize)
 }
 
 #[inline(always)]
 fn word_at(bytes: &[u8], at: usize) -> Option<u64> {
     Some(u64::from_le_bytes(*bytes.get(at..)?.first_chunk()?))
+}
+
+/// The value of `bytes[at]`, if that is one to eight digits. `None` says nothing.
+#[inline(always)]
+pub fn short_number(bytes: &[u8], at: &Range<u32>) -> Option<i64> {
+    const ONES: u64 = u64::MAX / 255;
+    let (length @ 1..=8, Some(first)) = (at.end - at.start, at.end.checked_sub(8)) else { return None };
+    // The word ends where the digits do, and the bytes before them become leading zeros.
+    let digits = (word_at(bytes, first as usize)? ^ (ONES * u64::from(b'0'))) & u64::MAX << (64 - 8 * length);
+    if (digits | digits.wrapping_add(ONES * (0x80 - 10))) & (ONES << 7) != 0 {
+        return None;
+    }
+    let twos = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
+    let fours = twos.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
+    Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64)
+}
+
+/// Whether two texts are the same, with no call for those as long as a time.
+#[inline(always)]
+pub fn is_same(one: &[u8], other: &[u8]) -> bool {
+    match (one.len(), one.len() == other.len()) {
+        (16..=32, true) => {
+            one.first_chunk::<16>() == other.first_chunk() && one.last_chunk::<16>() == other.last_chunk()
+        }
+        _ => one == other,
+    }
 }
 
 /// Text of a format's own, which is mostly short enough to compare as one word.
@@ -73,7 +134,7 @@ impl Literal {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn is_at_bytewise(&self, bytes: &[u8], at: usize) -> bool {
         bytes.get(at..at + self.bytes.len()).is_some_and(|there| there.iter().eq(&self.bytes))
     }
@@ -82,6 +143,26 @@ impl Literal {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_shortcuts_agree_with_the_standard_library() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let mut byte = || if random.u8(..12) == 0 { random.u8(..) } else { random.u8(b'0'..=b'9') };
+            let bytes: Vec<u8> = (0..40).map(|_| byte()).collect();
+            let start = random.u32(8..20);
+            let at = start..start + random.u32(..10);
+            let digits = &bytes[at.start as usize..at.end as usize];
+            let is_short = digits.len() <= 8 && digits.iter().all(u8::is_ascii_digit);
+            let number = str::from_utf8(digits).ok().and_then(|text| text.parse().ok());
+            assert_eq!(short_number(&bytes, &at), number.filter(|_| is_short), "{digits:?}");
+
+            let (one, mut other) = (&bytes[..random.usize(..40)], bytes.clone());
+            other[random.usize(..40)] = b'x';
+            let other = &other[..one.len() + random.usize(..2)];
+            assert_eq!(is_same(one, other), one == other);
+        }
+    }
 
     #[test]
     fn each_search_agrees_with_the_plain_one() {
@@ -100,5 +181,6 @@ mod tests {
                 assert_eq!(Literal::new(&literal).is_at(&bytes, from), is_there);
             }
         }
+        assert_eq!(count_special(&[b'"'; 20_031]), 20_031, "more than a lane holds");
     }
 }

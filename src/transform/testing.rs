@@ -41,7 +41,7 @@ pub fn records(log: &[u8]) -> impl Iterator<Item = Record<'_>> {
     log.split_inclusive(|byte| *byte == b'\n').scan((0, 0), |(next, chain), bytes| {
         let offset = std::mem::replace(next, *next + bytes.len() as u64);
         *chain = position::link(*chain, offset, position::hash(bytes.trim_ascii_end()));
-        Some(Record { bytes, offset, chain: *chain, oversize: false })
+        Some(Record { bytes, utf8: str::from_utf8(bytes).ok(), offset, chain: *chain, oversize: false })
     })
 }
 

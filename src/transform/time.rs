@@ -8,6 +8,7 @@ use jiff::civil::{DateTime, Time};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 
+use super::scan::is_same;
 use crate::row::{FieldId, Moment};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -224,11 +225,16 @@ impl Clocks {
     }
 
     /// Sets `moment` to the time in `text`. `reading` is the text that `moment` came from.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, slot: usize, text: &str, reading: &mut String, moment: &mut Moment) -> Option<()> {
-        if !text.is_empty() && text == reading {
+        if !text.is_empty() && is_same(text.as_bytes(), reading.as_bytes()) {
             return Some(());
         }
+        self.read_anew(slot, text, reading, moment)
+    }
+
+    #[inline(never)]
+    fn read_anew(&self, slot: usize, text: &str, reading: &mut String, moment: &mut Moment) -> Option<()> {
         let format = &self.slots[slot].1;
         if let Some(near) = format.in_same_minute(text.as_bytes(), reading.as_bytes(), moment) {
             *moment = near;

@@ -144,7 +144,7 @@ fn as_json(row: &Row, schema: &Schema) -> String {
         }
         json::push_string(&mut text, &field.name);
         text.push(b':');
-        json::push_field(&mut text, row, id);
+        json::push_value(&mut text, row.get(id));
     }
     text.push(b'}');
     String::from_utf8_lossy(&text).into_owned()

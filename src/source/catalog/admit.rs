@@ -19,7 +19,6 @@ use crate::source::file::{has_writer, nanoseconds};
 use crate::source::log::{Holder, Log, LogState};
 use crate::source::naming::is_rotated;
 use crate::source::patterns::split_path;
-use crate::source::progress::Progress;
 use crate::source::prover::{end_of, holds};
 
 impl Catalog {
@@ -100,8 +99,7 @@ impl Catalog {
         let mut progress = original.progress;
         for progress in progress.values_mut() {
             progress.delivered.cursor = end;
-            *progress =
-                Progress { drained: None, is_holding: false, waiting_since: None, ..progress.clone() };
+            (progress.drained, progress.is_holding, progress.waiting_since) = (None, false, None);
         }
         Ok(Some(LogState { holder: holder.clone(), marks: original.marks, progress, ..LogState::default() }))
     }

@@ -7,10 +7,10 @@ use std::ops::Range;
 
 use super::log_format::{Piece, REQUEST, Variable};
 use super::{Mismatch, Parsed};
-use crate::row::{FieldId, Kind};
+use crate::row::{Cell, FieldId, Kind};
 use crate::transform::draft::Draft;
 use crate::transform::fields::Fields;
-use crate::transform::scan::{Literal, count_special, find};
+use crate::transform::scan::{Literal, Needle, count_special};
 use crate::transform::time::{COMMON_LOG_LENGTH, TimeFormat};
 
 pub struct Scanner {
@@ -26,7 +26,7 @@ struct Step {
     /// The literal after the value. Only the last step's can be empty.
     until: Literal,
     /// The byte to look for: the first of `until`, or else what would come before an extra field.
-    stop: u8,
+    stop: Needle,
     complaint: String,
 }
 
@@ -36,6 +36,7 @@ enum Target {
 }
 
 /// Which occurrence of the literal ends a value.
+#[repr(u8)]
 enum Extent {
     First,
     /// The first that is not escaped. In the last field it must not run into a word or a quote either.
@@ -84,11 +85,11 @@ impl Scanner {
             scanner.steps.push(Step {
                 target,
                 extent: extent(&variables, index),
-                stop: match (until.bytes().next(), variables[..index].last()) {
+                stop: Needle::new(match (until.bytes().next(), variables[..index].last()) {
                     (Some(first), _) => first,
                     (None, Some((_, gap))) if gap == "\t" || gap == "|" => gap.as_bytes()[0],
                     (None, _) => b' ',
-                },
+                }),
                 until: Literal::new(until),
                 complaint: format!("expected the {name}, then `{}`", until.replace('\t', "\\t")),
             });
@@ -104,44 +105,43 @@ impl Scanner {
         if !self.opening.is_at(bytes, 0) {
             return Err(Mismatch { reason: "the line does not begin as the format does", at: Some(0) });
         }
-        let may_have_escapes = special > self.special_in_literals;
-        let mut start = self.opening.bytes.len();
+        let (cells, mut start) = (&mut draft.cells[..], self.opening.bytes.len());
+        let mut store = |field: FieldId, at: Range<usize>| {
+            if !(at.end == at.start + 1 && bytes[at.start] == b'-') {
+                cells[field] = Cell::Text(at.start as u32..at.end as u32);
+            }
+        };
         for step in &self.steps {
             let end = step.end(bytes, start).ok_or(Mismatch { reason: &step.complaint, at: Some(start) })?;
             match step.target {
-                Target::Field(field) => store(field, text, start..end, may_have_escapes, draft),
+                Target::Field(field) => store(field, start..end),
                 Target::Request(fields) => {
                     for (field, at) in fields.iter().zip(&split_request(&bytes[start..end])) {
                         if !at.is_empty() {
-                            store(*field, text, start + at.start..start + at.end, may_have_escapes, draft);
+                            store(*field, start + at.start..start + at.end);
                         }
                     }
                 }
             }
             start = end + step.until.bytes.len();
         }
-        if may_have_escapes {
+        if special > self.special_in_literals {
             super::check_no_lines_are_hidden(text, start)?;
+            unescape_cells(text, draft);
         }
         Ok(Parsed::Row { special_outside_cells: self.special_in_literals })
     }
 }
 
-#[inline(always)]
-fn store(field: FieldId, text: &str, at: Range<usize>, may_have_escapes: bool, draft: &mut Draft) {
-    match &text.as_bytes()[at.clone()] {
-        b"-" => {}
-        _ if may_have_escapes => store_unescaped(field, text, at, draft),
-        _ => draft.slice(field, at),
-    }
-}
-
 #[cold]
-fn store_unescaped(field: FieldId, text: &str, at: Range<usize>, draft: &mut Draft) {
-    if text.as_bytes()[at.clone()].contains(&b'\\') {
-        draft.make(field, |out| unescape(&text[at], out));
-    } else {
-        draft.slice(field, at);
+fn unescape_cells(text: &str, draft: &mut Draft) {
+    for field in 0..draft.cells.len() {
+        if let Cell::Text(at) = &draft.cells[field]
+            && let value = &text[at.start as usize..at.end as usize]
+            && value.contains('\\')
+        {
+            draft.make(field, |out| unescape(value, out));
+        }
     }
 }
 
@@ -216,18 +216,27 @@ impl Step {
                 let end = start + COMMON_LOG_LENGTH;
                 (bytes.get(end - 1)?.is_ascii() && self.until.is_at(bytes, end)).then_some(end)
             }
-            // Nearly always the first stop is the end. With the loop apart, this stays in registers.
-            _ => match find(self.stop, bytes, start) {
-                Some(end) if self.until.is_at(bytes, end) && self.is_end(bytes, start..end, 0)? => Some(end),
-                _ => self.search(bytes, start),
-            },
+            // The commonest extents each get a copy, from which the others' tests fall away.
+            Extent::First => self.first_or_search(bytes, start),
+            Extent::Quoted { .. } => self.first_or_search(bytes, start),
+            _ => self.first_or_search(bytes, start),
         }
     }
 
-    #[inline(never)]
+    /// Nearly always the first stop is the end. With the loop apart, this stays in registers.
+    #[inline(always)]
+    fn first_or_search(&self, bytes: &[u8], start: usize) -> Option<usize> {
+        let is_until = |end| self.until.bytes.len() == 1 || self.until.is_at(bytes, end);
+        match self.stop.find(bytes, start) {
+            Some(end) if is_until(end) && self.is_end(bytes, start..end, 0)? => Some(end),
+            _ => self.search(bytes, start),
+        }
+    }
+
+    #[cold]
     fn search(&self, bytes: &[u8], start: usize) -> Option<usize> {
         let (mut from, mut passed) = (start, 0);
-        while let Some(end) = find(self.stop, bytes, from) {
+        while let Some(end) = self.stop.find(bytes, from) {
             from = end + 1;
             if self.until.is_at(bytes, end) {
                 if self.is_end(bytes, start..end, passed)? {
@@ -270,13 +279,14 @@ impl Step {
 /// The method, path and protocol. What is not a request, such as a TLS hello, is all path.
 #[inline]
 fn split_request(request: &[u8]) -> [Range<usize>; 3] {
+    let is_in_method = |byte: &&u8| byte.is_ascii_alphabetic() || matches!(byte, b'-' | b'_');
     let method =
-        request.iter().take_while(|byte| byte.is_ascii_alphabetic() || matches!(byte, b'-' | b'_')).count();
+        if request.starts_with(b"GET ") { 3 } else { request.iter().take_while(is_in_method).count() };
     if method == 0 || request.get(method) != Some(&b' ') {
         return [0..0, 0..request.len(), 0..0];
     }
-    let last_space = match request {
-        [before @ .., b' ', b'H', b'T', b'T', b'P', b'/', b'0'..=b'9', b'.', b'0'..=b'9'] => before.len(),
+    let last_space = match request.split_last_chunk::<9>() {
+        Some((before, usual)) if usual == b" HTTP/1.1" || usual == b" HTTP/2.0" => before.len(),
         _ => request.iter().rposition(|byte| *byte == b' ').unwrap_or(method),
     };
     if request[last_space + 1..].starts_with(b"HTTP/") {

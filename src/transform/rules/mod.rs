@@ -70,8 +70,14 @@ impl Rules {
         Scratch { shown: String::new(), redacted: String::new(), groups: vec![None; self.redactions.len()] }
     }
 
-    /// Returns whether the row stays. `retype` gives new text cells their field's type.
     #[inline]
+    pub fn is_empty(&self) -> bool {
+        let Self { keep, drop, lookups, routes, redactions } = self;
+        keep.len() | drop.len() | lookups.len() | routes.len() | redactions.len() == 0
+    }
+
+    /// Returns whether the row stays. `retype` gives new text cells their field's type.
+    #[inline(never)]
     pub fn apply(
         &self,
         text: &str,

@@ -8,7 +8,7 @@ use flate2::write::GzEncoder;
 use zstd::stream::raw::CParameter;
 
 use super::Sink;
-use super::jobs::{Jobs, Seats};
+use super::jobs::{Jobs, MOST_THREADS, Seats};
 
 /// Level 1 gives files a third larger; level 6 saves a tenth for almost twice the CPU.
 pub const GZIP_LEVEL: u32 = 2;
@@ -18,10 +18,8 @@ pub const ZSTD_LEVEL: i32 = 1;
 const PIECE: usize = 1 << 20;
 /// A block must fit the reader's buffer of 256 KiB, compressed or not.
 const SNAPPY_BLOCK: usize = 128 << 10;
-/// More threads than this only wait for the parser, and each holds a few MiB.
-const MOST_THREADS: usize = 4;
 
-static SEATS: Seats = Seats::new(MOST_THREADS);
+static SEATS: Seats = Seats::new(MOST_THREADS + 2);
 
 /// Compresses some input into bytes that may follow others of their kind in a file.
 type Compress = fn(&[Bytes]) -> Result<Vec<u8>>;

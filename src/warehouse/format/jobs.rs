@@ -1,15 +1,28 @@
 //! Runs the pieces of one file in parallel and returns their results in order.
-//!
-//! Each piece gets a thread of its own: a piece takes milliseconds, so a pool would save nothing,
-//! and no thread outlives its work.
 
 use std::collections::VecDeque;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread::JoinHandle;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
+use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinHandle;
 
-/// How many jobs of one kind all files together may have on other threads, which bounds their memory.
+/// More threads than this only wait for the parser, and each holds a few MiB.
+pub const MOST_THREADS: usize = 4;
+/// Pieces that wait for a thread, so that none idles while the parser waits for a core or the store.
+const QUEUED: usize = 2;
+
+/// A pool of each size, shared by all files. One starts its threads on demand, and ends the idle ones.
+static POOLS: LazyLock<[Runtime; MOST_THREADS]> = LazyLock::new(|| {
+    std::array::from_fn(|index| {
+        let pool =
+            Builder::new_current_thread().max_blocking_threads(index + 1).thread_name("compress").build();
+        pool.expect("a runtime with no drivers asks nothing of the system")
+    })
+});
+
+/// How many jobs of one kind all files together may have waiting or running, which bounds their memory.
 pub struct Seats {
     free: AtomicUsize,
 }
@@ -37,13 +50,13 @@ impl Drop for Seat {
 pub struct Jobs<T> {
     threads: usize,
     seats: &'static Seats,
-    /// Oldest first, and never more than `threads`.
+    /// Oldest first, and never more than `threads` and `QUEUED`.
     running: VecDeque<JoinHandle<Result<T>>>,
 }
 
 impl<T: Send + 'static> Jobs<T> {
     pub fn new(threads: usize, seats: &'static Seats) -> Self {
-        Self { threads, seats, running: VecDeque::new() }
+        Self { threads: threads.min(MOST_THREADS), seats, running: VecDeque::new() }
     }
 
     /// Starts `job` once there is room, or runs it here if other files have every seat.
@@ -56,7 +69,8 @@ impl<T: Send + 'static> Jobs<T> {
         if self.threads <= 1 {
             return self.run_here(job, done);
         }
-        while self.running.len() >= self.threads || self.running.front().is_some_and(JoinHandle::is_finished)
+        while self.running.len() >= self.threads + QUEUED
+            || self.running.front().is_some_and(JoinHandle::is_finished)
         {
             self.deliver_oldest(done)?;
         }
@@ -67,11 +81,10 @@ impl<T: Send + 'static> Jobs<T> {
                 None => self.deliver_oldest(done)?,
             }
         };
-        let thread = std::thread::Builder::new().name("compress".to_owned()).spawn(move || {
+        self.running.push_back(POOLS[self.threads - 1].spawn_blocking(move || {
             let _seat = seat;
             job()
-        });
-        self.running.push_back(thread.context("cannot start a thread to compress a file; lower `threads`")?);
+        }));
         Ok(())
     }
 
@@ -90,7 +103,7 @@ impl<T: Send + 'static> Jobs<T> {
 
     fn deliver_oldest(&mut self, done: &mut dyn FnMut(T) -> Result<()>) -> Result<()> {
         let Some(oldest) = self.running.pop_front() else { return Ok(()) };
-        done(oldest.join().map_err(|_| anyhow!("a thread that compresses a file panicked"))??)
+        done(futures::executor::block_on(oldest).context("a thread that compresses a file failed")??)
     }
 }
 

@@ -8,13 +8,14 @@ use base64::engine::general_purpose::STANDARD;
 use super::Slot;
 use super::types::{ColumnType, Converter, Typed, decimal_text, push_plain};
 use crate::json::{push_field, push_string, push_value};
+use crate::pen::{Pen, Snippet};
 use crate::row::{Cell, Row, Value};
 use crate::warehouse::layout::Column;
 
 #[derive(Clone, Debug)]
 pub struct Encoder {
     /// Each with the text that leads up to its value, such as `,"status":`.
-    members: Vec<(Vec<u8>, Slot)>,
+    members: Vec<(Snippet, Slot)>,
 }
 
 impl Encoder {
@@ -23,33 +24,34 @@ impl Encoder {
             let mut lead = if index == 0 { Vec::new() } else { vec![b','] };
             push_string(&mut lead, &column.name);
             lead.push(b':');
-            lead
+            Snippet::new(&lead)
         });
         Self { members: leads.zip(slots).collect() }
     }
 
     #[inline]
     pub fn append(&self, row: &Row, out: &mut Vec<u8>, converter: &mut Converter, altered: &mut u64) {
-        out.push(b'{');
+        let mut pen = Pen::new(out);
+        pen.push(b'{');
         for (lead, Slot { field, column_type }) in &self.members {
-            out.extend_from_slice(lead);
+            pen.extend_snippet(lead);
             match *field {
-                None => push_value(out, Value::Null),
+                None => pen.extend(b"null"),
                 Some(field)
                     if *column_type == ColumnType::String && matches!(row.cells[field], Cell::Text(_)) =>
                 {
-                    push_field(out, row, field);
+                    push_field(&mut pen, row, field);
                 }
-                Some(field) => {
+                Some(field) => pen.lend(|out| {
                     push_typed(out, converter.fit(row.get(field), *column_type, altered), *column_type);
-                }
+                }),
             }
         }
-        out.extend_from_slice(b"}\n");
+        pen.extend(b"}\n");
     }
 }
 
-#[inline]
+#[inline(never)]
 fn push_typed(out: &mut Vec<u8>, value: Typed, column_type: ColumnType) {
     match (value, column_type) {
         (Typed::Text(text), ColumnType::Binary) => {
@@ -61,7 +63,7 @@ fn push_typed(out: &mut Vec<u8>, value: Typed, column_type: ColumnType) {
         (Typed::Bool(truth), _) => push_value(out, Value::Bool(truth)),
         (Typed::Time(moment), _) => {
             out.push(b'"');
-            push_plain(out, Value::Time(moment));
+            push_plain(&mut Pen::new(out), Value::Time(moment));
             out.push(b'"');
         }
         (Typed::Date(day), _) => _ = write!(out, "\"{day}\""),

@@ -2,21 +2,28 @@
 
 use super::Slot;
 use super::types::{ColumnType, push_plain};
-use crate::json::push_int;
-use crate::row::{Cell, Row, Value};
+use crate::pen::{Pen, Snippet};
+use crate::row::{Cell, FieldId, Row, Value};
 use crate::warehouse::layout::TextRules;
 
 pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Clone, Debug)]
 pub struct Encoder {
-    slots: Vec<Slot>,
+    /// Each with the field that fills it, or one that no row has.
+    columns: Vec<(FieldId, ColumnType)>,
+    null: Snippet,
+    /// Text with no control character and no backslash needs no escape and cannot be taken for null.
+    plain_is_safe: bool,
+    escaper: Escaper,
+    scratch: Vec<u8>,
+}
+
+#[derive(Clone, Debug)]
+struct Escaper {
     rules: TextRules,
     /// The bytes that a value cannot hold as they are.
     special: [u8; 4],
-    /// Text with no control character and no backslash needs no escape and cannot be taken for null.
-    plain_is_safe: bool,
-    scratch: Vec<u8>,
 }
 
 impl Encoder {
@@ -25,52 +32,59 @@ impl Encoder {
         let never_plain = |byte: u8| byte < b' ' || byte == b'\\';
         let plain_is_safe = special.into_iter().all(never_plain)
             && (rules.null.is_empty() || rules.null.bytes().any(never_plain));
-        Self { slots, rules: rules.clone(), special, plain_is_safe, scratch: Vec::new() }
+        let (null, escaper) =
+            (Snippet::new(rules.null.as_bytes()), Escaper { rules: rules.clone(), special });
+        let columns =
+            slots.iter().map(|slot| (slot.field.unwrap_or(FieldId::MAX), slot.column_type)).collect();
+        Self { columns, null, plain_is_safe, escaper, scratch: Vec::new() }
     }
 
     #[inline(never)]
     pub fn append(&mut self, row: &Row, out: &mut Vec<u8>, altered: &mut u64) {
-        let copy_text = row.plain && self.plain_is_safe;
-        let start = out.len();
-        for index in 0..self.slots.len() {
-            let slot = self.slots[index];
-            match slot.field.map(|field| (field, &row.cells[field])) {
-                Some((_, Cell::Text(at))) if copy_text => row.copy_text(at, out),
-                Some((_, Cell::Int(number))) if self.plain_is_safe => push_int(out, *number),
-                None | Some((_, Cell::Null)) => self.rules.null.bytes().for_each(|byte| out.push(byte)),
-                Some((field, _)) => {
-                    *altered += u64::from(self.push_value(out, row.get(field), slot.column_type))
+        let TextRules { delimiter, escape, .. } = self.escaper.rules;
+        let (start, copies_text) = (out.len(), row.plain && self.plain_is_safe);
+        let mut pen = Pen::new(out);
+        for (field, column) in &self.columns {
+            match row.cells.get(*field) {
+                Some(Cell::Text(at)) if copies_text => pen.extend_range(row.text.as_bytes(), at),
+                None | Some(Cell::Null) => pen.extend_snippet(&self.null),
+                Some(Cell::Int(number)) if self.plain_is_safe => push_plain(&mut pen, Value::Int(*number)),
+                Some(Cell::Time(at)) if self.plain_is_safe && *column == ColumnType::Timestamp => {
+                    push_plain(&mut pen, Value::Time(&row.moments[usize::from(*at)]));
                 }
+                Some(_) => pen.lend(|out| {
+                    let value = row.get(*field);
+                    *altered += u64::from(self.escaper.push_value(out, value, *column, &mut self.scratch));
+                }),
             }
-            out.push(self.rules.delimiter);
+            pen.push(delimiter);
         }
+        drop(pen);
         match out[start..].last_mut() {
             Some(last_delimiter) => *last_delimiter = b'\n',
             None => out.push(b'\n'),
         }
         // Hadoop would drop it from a file's first row.
-        if let Some(escape) = self.rules.escape.filter(|_| out[start..].starts_with(BYTE_ORDER_MARK)) {
+        if let Some(escape) = escape.filter(|_| out[start..].starts_with(BYTE_ORDER_MARK)) {
             out.insert(start, escape);
         }
     }
+}
 
+impl Escaper {
     /// Returns whether the value had to be altered.
-    #[inline]
-    fn push_value(&mut self, out: &mut Vec<u8>, value: Value, column_type: ColumnType) -> bool {
+    #[inline(never)]
+    fn push_value(&self, out: &mut Vec<u8>, value: Value, column: ColumnType, scratch: &mut Vec<u8>) -> bool {
         // Hive converts the text itself, but reads a whole time as null in these columns.
-        let value = match (value, column_type) {
+        let value = match (value, column) {
             (Value::Time(moment), ColumnType::Date) => return self.push_text(out, &moment.text[..10]),
             (Value::Time(moment), ColumnType::Int { .. }) => Value::Int(moment.instant.as_second()),
             (Value::Text(text), _) => return self.push_text(out, text.as_bytes()),
             _ => value,
         };
-        if self.plain_is_safe {
-            push_plain(out, value);
-            return false;
-        }
-        self.scratch.clear();
-        push_plain(&mut self.scratch, value);
-        self.push_text(out, &self.scratch)
+        scratch.clear();
+        push_plain(&mut Pen::new(scratch), value);
+        self.push_text(out, scratch)
     }
 
     fn push_text(&self, out: &mut Vec<u8>, text: &[u8]) -> bool {

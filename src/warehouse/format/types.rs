@@ -4,6 +4,7 @@
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 
+use crate::pen::Pen;
 use crate::row::{Moment, Value};
 use crate::warehouse::layout::Column;
 
@@ -138,24 +139,24 @@ fn as_text<'a>(value: Value<'a>, scratch: &'a mut String) -> &'a str {
     }
     let mut bytes = std::mem::take(scratch).into_bytes();
     bytes.clear();
-    push_plain(&mut bytes, value);
+    push_plain(&mut Pen::new(&mut bytes), value);
     *scratch = String::from_utf8(bytes).unwrap_or_default();
     scratch
 }
 
 /// Appends a value as Hive's text tables spell it, with no escapes. Null appends nothing.
-#[inline]
-pub fn push_plain(out: &mut Vec<u8>, value: Value) {
+#[inline(always)]
+pub fn push_plain(pen: &mut Pen, value: Value) {
     use std::io::Write;
     match value {
         Value::Null => {}
-        Value::Text(text) => out.extend_from_slice(text.as_bytes()),
-        Value::Int(number) => crate::json::push_int(out, number),
-        Value::Float(number) => _ = write!(out, "{number}"),
-        Value::Bool(truth) => out.extend_from_slice(if truth { b"true" } else { b"false" }),
+        Value::Text(text) => pen.extend(text.as_bytes()),
+        Value::Int(number) => crate::json::push_int(pen, number),
+        Value::Float(number) => pen.lend(|out| _ = write!(out, "{number}")),
+        Value::Bool(truth) => pen.extend(if truth { b"true" } else { b"false" }),
         Value::Time(moment) => {
-            out.extend_from_slice(&moment.text);
-            crate::json::push_fraction(out, moment.local.subsec_nanosecond());
+            pen.extend(&moment.text);
+            crate::json::push_fraction(pen, moment.local.subsec_nanosecond());
         }
     }
 }

@@ -21,8 +21,8 @@ fn a_hidden_file_of_the_wrong_length_is_not_published() {
     let folder = tempfile::tempdir().unwrap();
     let store = &*open(&format!("file://{}", folder.path().display()));
     let upload = start(store, "", "me", b"content");
-    std::fs::write(folder.path().join(&names(store, "")[0]), "cut").unwrap();
-    assert!(format!("{:#}", upload.publish("file").unwrap_err()).contains("holds 3 of 7 bytes"));
+    std::fs::write(folder.path().join(&names(store, "")[0]), "someone else's").unwrap();
+    assert!(format!("{:#}", upload.publish("file").unwrap_err()).contains("holds 14 of 7 bytes"));
     assert!(names(store, "").is_empty());
 }
 

@@ -11,6 +11,7 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
 use super::EachRow;
+use crate::pen::Pen;
 use crate::row::{Moment, Value};
 use crate::warehouse::format::parquet::EPOCH;
 use crate::warehouse::format::types::{ColumnType, Converter, Typed, decimal_text, push_plain};
@@ -68,7 +69,7 @@ impl<'a> Values<'a> {
     /// Hive reads more than `Converter` does, so the value takes the place of the null that it became.
     fn keep_misfit(&mut self, value: Value, column_type: ColumnType) {
         let mut plain = Vec::new();
-        push_plain(&mut plain, value);
+        push_plain(&mut Pen::new(&mut plain), value);
         let plain = String::from_utf8_lossy(&plain);
         let time = Pieces::parse(&*plain).ok().filter(|_| column_type == ColumnType::Timestamp).map(|time| {
             let local = time.date().to_datetime(time.time().unwrap_or_default());
@@ -162,7 +163,7 @@ mod tests {
     fn read(hive_type: &str, zone: &str, push: impl FnOnce(&mut Values)) -> String {
         let mut text = Vec::new();
         let mut each = |row: &[Value]| {
-            push_plain(&mut text, row[0]);
+            push_plain(&mut Pen::new(&mut text), row[0]);
             Ok(())
         };
         let columns = [Column { name: "c".into(), hive_type: hive_type.into() }];

@@ -2,20 +2,20 @@
 //!
 //! The kernel offers no deadline here: a call on a hung network mount waits for the mount.
 
+mod spool;
+
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use rustix::fs::{Advice, fadvise};
 
+use self::spool::Spool;
 use super::location::{Location, child};
 use super::{Entry, Store, Upload, hidden};
 use crate::{crash, retry};
-
-/// How much is written between two hints to the kernel.
-const WRITE_BEHIND: u64 = 8 << 20;
 
 pub struct LocalStore {
     location: Location,
@@ -56,7 +56,7 @@ impl Store for LocalStore {
         })
         .with_context(|| format!("cannot create a file in {parent}"))?;
         crash::point("publish.mkdir");
-        Ok(Box::new(LocalUpload { file, folder: parent.into(), path, length: 0, spoiled: false }))
+        Ok(Box::new(LocalUpload { spool: Some(Spool::new(file)), folder: parent.into(), path, length: 0 }))
     }
 
     fn read(&self, path: &str) -> Result<Option<Box<dyn Read + Send>>> {
@@ -78,44 +78,39 @@ impl Store for LocalStore {
 }
 
 struct LocalUpload {
-    file: File,
+    /// `None` after a failure.
+    spool: Option<Spool>,
     folder: PathBuf,
     path: PathBuf,
     length: u64,
-    spoiled: bool,
 }
 
 impl LocalUpload {
-    /// Starts the disk early and frees the pages it has finished, so that the last sync is short and
-    /// the web server's files stay cached. It is only a hint.
-    fn leave_cache(&self) {
-        let _ = fadvise(&self.file, 0, None, Advice::DontNeed);
+    fn take_spool(&mut self) -> Result<Spool> {
+        self.spool.take().context("an earlier write failed")
     }
 }
 
 impl Upload for LocalUpload {
     fn write(&mut self, bytes: Bytes) -> Result<()> {
-        let written = self.file.write_all(&bytes);
-        self.spoiled |= written.is_err();
-        written.with_context(|| format!("cannot write to {}", self.folder.display()))?;
-        let before = self.length;
+        let mut spool = self.take_spool()?;
+        spool.write(&bytes).with_context(|| format!("cannot write to {}", self.folder.display()))?;
+        self.spool = Some(spool);
         self.length += bytes.len() as u64;
-        if before / WRITE_BEHIND != self.length / WRITE_BEHIND {
-            self.leave_cache();
-        }
         crash::point("publish.write");
         Ok(())
     }
 
-    fn publish(self: Box<Self>, name: &str) -> Result<()> {
+    fn publish(mut self: Box<Self>, name: &str) -> Result<()> {
         let target = self.folder.join(child("", name)?);
-        let publish = || {
-            ensure!(!self.spoiled, "an earlier write failed");
+        let mut publish = || {
+            let file = self.take_spool()?.finish()?;
             // Never retried: after a failed sync the kernel may drop the pages and report success.
-            self.file.sync_data()?;
-            self.leave_cache();
+            file.sync_data()?;
+            // Only a hint, for what went through the cache.
+            let _ = fadvise(&file, 0, None, Advice::DontNeed);
             crash::point("publish.sync");
-            let stored = self.file.metadata()?.len();
+            let stored = file.metadata()?.len();
             ensure!(stored == self.length, "it holds {stored} of {} bytes", self.length);
             fs::rename(&self.path, &target)?;
             crash::point("publish.rename");
