@@ -15,7 +15,7 @@ use crate::pipeline::plan::{Plan, SearchPlan};
 use crate::pipeline::run::{Form, Run};
 use crate::pipeline::shipper::Shipper;
 use crate::source::file::FileKey;
-use crate::source::log::{Holder, Log, LogState};
+use crate::source::log::{Holder, Log, LogId, LogState};
 use crate::source::progress::{Keep, Output, Progress};
 use crate::state::overwrites;
 
@@ -25,8 +25,8 @@ pub struct Witness {
     /// For reading the logs again.
     aside: Arc<Run>,
     warehouse: Option<WarehouseAudit>,
-    /// How many files the pipeline had published before that audit listed anything.
-    published: u64,
+    /// How far each log was delivered before that audit listed anything.
+    delivered: HashMap<LogId, u64>,
 }
 
 impl Witness {
@@ -41,7 +41,7 @@ impl Witness {
             shipper: shipper.clone(),
             logs: present.map(|log| (log.state().holder.key, log.clone())).collect(),
             warehouse: WarehouseAudit::new(&aside),
-            published: 0,
+            delivered: logs.iter().map(|log| (log.id, log.state().delivered())).collect(),
             aside,
         }
     }
@@ -78,9 +78,8 @@ impl Witness {
         let log = self.log_of(file)?.clone();
         let detached = detach(&log, true);
         let state = log.state().clone();
-        let published = self.shipper.outlets.iter().map(|outlet| outlet.metrics.files_published.get()).sum();
-        // A listing from before this log's last segment would call its rows missing.
-        if std::mem::replace(&mut self.published, published) != published {
+        // A listing from before this log's last segment would call its rows or rejects missing.
+        if self.delivered.insert(log.id, state.delivered()) != Some(state.delivered()) {
             self.warehouse = WarehouseAudit::new(&self.aside);
         }
         if let Some(warehouse) = &mut self.warehouse {
