@@ -30,6 +30,8 @@ struct Taken {
     documents: u64,
     /// When each marked document was acknowledged, with the number after its mark.
     marked: Vec<(usize, Instant)>,
+    /// `None` unless they were asked for.
+    bodies: Option<Vec<Vec<u8>>>,
 }
 
 impl Sink {
@@ -57,6 +59,14 @@ impl Sink {
 
     pub fn marked(&self) -> Vec<(usize, Instant)> {
         self.shared.taken.lock().marked.clone()
+    }
+
+    pub fn keep_bodies(&self) {
+        self.shared.taken.lock().bodies = Some(Vec::new());
+    }
+
+    pub fn take_bodies(&self) -> Vec<Vec<u8>> {
+        self.shared.taken.lock().bodies.take().unwrap_or_default()
     }
 
     pub fn set_down(&self, is_down: bool) {
@@ -95,6 +105,7 @@ impl Shared {
         let marked: Vec<_> = memmem::find_iter(body, MARK).map(number_at).collect();
         let mut taken = self.taken.lock();
         taken.marked.extend(marked);
+        taken.bodies.iter_mut().for_each(|bodies| bodies.push(body.to_vec()));
         taken.documents += count as u64;
         if wants_items {
             format!(r#"{{"items":[{}]}}"#, vec![r#"{"create":{"status":201}}"#; count].join(","))

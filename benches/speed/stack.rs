@@ -21,8 +21,9 @@ impl Stack {
     pub fn start(servers: &[&str]) -> Result<Self> {
         let mut command = Command::new(CLUSTER);
         command.args(["new", "--owner", &std::process::id().to_string()]).args(servers);
-        // The tests' servers do without the optimising compiler. Real ones have it.
-        Ok(Self { name: output_of(command.env("_JAVA_OPTIONS", "-XX:TieredStopAtLevel=4"))? })
+        // The tests' servers do without the optimising compiler and Java's usual collector. Real ones have both.
+        let options = "-XX:TieredStopAtLevel=4 -XX:-UseSerialGC -XX:+UseG1GC";
+        Ok(Self { name: output_of(command.env("_JAVA_OPTIONS", options))? })
     }
 
     pub fn run(&self, arguments: &[&str]) -> Result<String> {

@@ -7,21 +7,20 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
-use serde_json::json;
 
 use super::LINES;
 use super::formats::CRAWLER;
-use crate::corpus::{Corpus, FIRST_DAY, Hit, Recipe, scratch};
+use crate::corpus::{Corpus, FIRST_DAY, Recipe, scratch};
 use crate::far_end::{HdfsFolder, expect_rows};
 use crate::process::{self, Cost};
+use crate::sink::Sink;
 use crate::site::{Settings, Site};
 use crate::stack::{Stack, search};
 use crate::table::{Figure, Target};
 use crate::{Bench, dialect, peers};
 
-/// As logferry's defaults.
+/// As logferry's default.
 const SENDERS: usize = 4;
-const REQUEST_BYTES: usize = 2 << 20;
 
 pub fn crawler(bench: &mut Bench) -> Result<()> {
     let corpus = Recipe { dialect: dialect::crawler, ..Recipe::new(bench.scaled(22_400)) }.make()?;
@@ -80,8 +79,8 @@ fn by_hand(stack: &Stack, corpus: &Corpus, table: Option<&str>) -> Result<Cost> 
 }
 
 pub fn node(bench: &mut Bench) -> Result<()> {
-    let recipe = Recipe::new(bench.scaled(LINES / 2));
-    let (corpus, requests, stack) = (recipe.make()?, usual_requests(recipe)?, Stack::start(&["search"])?);
+    let (corpus, stack) = (Recipe::new(bench.scaled(LINES / 2)).make()?, Stack::start(&["search"])?);
+    let requests = with_hashed_ids(bench, &corpus)?;
     let url = &stack.url("SEARCH")?;
     bench.table.begin(&format!("Into one search node ({})", corpus.describe()));
     let (mut theirs, mut ours, mut sizes) = (Vec::new(), Vec::new(), [0.0; 2]);
@@ -101,24 +100,21 @@ pub fn node(bench: &mut Bench) -> Result<()> {
     Ok(())
 }
 
-/// The same rows as other shippers send them, made beforehand so that sending costs next to nothing.
-fn usual_requests(recipe: Recipe) -> Result<Vec<Vec<u8>>> {
-    let (mut hits, mut ids) = (recipe.hits(), fastrand::Rng::with_seed(2));
-    let (mut requests, mut body) = (Vec::new(), Vec::new());
-    for _ in 0..recipe.records {
-        let Hit { client, user, time, method, path, status, size, referer, agent, .. } = hits.next_hit();
-        let mut document = json!({
-            "@timestamp": format!("{time:.0}"), "client": client, "user": user, "method": method, "path": path,
-            "protocol": "HTTP/1.1", "status": status, "size": size, "referer": referer, "agent": agent,
-        });
-        document.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| value != "-"));
-        writeln!(body, "{}\n{document}", json!({"create": {"_id": format!("{:032x}", ids.u128(..))}}))?;
-        if body.len() > REQUEST_BYTES {
-            requests.push(std::mem::take(&mut body));
+/// logferry's own requests, with the ids that other shippers give. Made beforehand, they cost next to
+/// nothing to send.
+fn with_hashed_ids(bench: &Bench, corpus: &Corpus) -> Result<Vec<Vec<u8>>> {
+    let (sink, mut ids) = (Sink::start()?, fastrand::Rng::with_seed(2));
+    sink.keep_bodies();
+    Site::new(bench, corpus, Settings::bulk(&sink.url()))?.run(&["--once"])?;
+    let rewrite = |body: Vec<u8>| {
+        let mut request = Vec::new();
+        for document in body.split_inclusive(|byte| *byte == b'\n').skip(1).step_by(2) {
+            writeln!(request, r#"{{"create":{{"_id":"{:032x}"}}}}"#, ids.u128(..))?;
+            request.extend_from_slice(document);
         }
-    }
-    requests.extend(Some(body).filter(|body| !body.is_empty()));
-    Ok(requests)
+        Ok(request)
+    };
+    sink.take_bodies().into_iter().map(rewrite).collect()
 }
 
 fn send_all(url: &str, requests: &[Vec<u8>]) -> Result<Cost> {
