@@ -169,8 +169,7 @@ impl Feed {
         let counts = !(run.plan.is_raw() && *output == Output::Warehouse && run.plan.search.is_some());
         let counted = {
             let mut state = log.state();
-            block.ends().take(1).for_each(|end| state.marks.note_read(end.position));
-            state.marks.note_read(block.cursor.end);
+            state.marks.note_block(&block);
             let counted = if counts { state.counted } else { u64::MAX };
             state.counted = state.counted.max(if counts { block.cursor.end.offset } else { 0 });
             counted

@@ -8,6 +8,7 @@ pub mod audit;
 pub mod crew;
 pub mod export;
 pub mod feed;
+pub mod glance;
 pub mod host;
 mod indexing;
 pub mod journal;

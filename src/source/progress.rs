@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::block::Cursor;
+use super::block::{Block, Cursor};
 use crate::position::Position;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -97,6 +97,11 @@ pub struct Marks {
 impl Marks {
     const READ: usize = 8;
     const PUBLISHED: usize = 64;
+
+    pub fn note_block(&mut self, block: &Block) {
+        block.ends().take(1).for_each(|end| self.note_read(end.position));
+        self.note_read(block.cursor.end);
+    }
 
     pub fn note_read(&mut self, position: Position) {
         if position.offset > self.furthest_read() {

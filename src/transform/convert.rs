@@ -34,7 +34,7 @@ enum Target {
 
 pub struct EventTime {
     pub fields: Vec<FieldId>,
-    slot: usize,
+    pub slot: usize,
     /// Why a record without this time is rejected.
     pub complaint: String,
 }

@@ -12,6 +12,7 @@ mod rewrite;
 mod rows;
 mod rules;
 mod scan;
+mod spelling;
 mod stored;
 #[cfg(test)]
 pub mod testing;
@@ -25,9 +26,10 @@ use jiff::tz::TimeZone;
 use regex::Regex;
 
 pub use self::rows::{Mode, Outcome, Rejected, Rows};
+pub use self::spelling::Spelling;
 pub use self::stored::Stored;
 pub use self::time::zone;
-use crate::record::{Framing, Stream};
+use crate::record::{Framing, Newline, Stream};
 use crate::row::{FieldId, Moment, Schema};
 
 /// What the command line adds to the configuration.
@@ -94,6 +96,20 @@ impl Transform {
         let mut draft = self.draft(path_fields);
         let slot = self.unparsed.event.as_ref()?.read("", &mut draft, &self.clocks)?;
         Some(draft.moments[slot])
+    }
+
+    /// How a record writes its row's date, if the date is to be found in the record's own bytes.
+    pub fn date_spelling(&self) -> Option<Spelling> {
+        let spelling_of = |(parser, typing): &(parse::Parser, convert::Typing)| {
+            let event =
+                typing.event.as_ref().filter(|event| event.fields.len() == 1 && !parser.has_header())?;
+            Spelling::of(self.clocks.format(event.slot))
+        };
+        let is_as_written = self.unparsed.event.is_none()
+            && self.framing.newline == Newline::Byte
+            && !self.rewrite.has_replacements();
+        let first = spelling_of(self.formats.first()?).filter(|_| is_as_written)?;
+        self.formats.iter().all(|format| spelling_of(format) == Some(first)).then_some(first)
     }
 
     pub fn framing(&self) -> Framing {

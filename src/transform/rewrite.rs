@@ -26,6 +26,10 @@ impl Rewrite {
         Self { strips_marker: settings.strip_thread_marker, replacements: replacements.collect() }
     }
 
+    pub fn has_replacements(&self) -> bool {
+        !self.replacements.is_empty()
+    }
+
     pub fn scratch(&self) -> Scratch {
         let groups = self.replacements.iter().map(Replacement::groups).collect();
         Scratch { groups, current: String::new(), next: String::new() }

@@ -4,7 +4,7 @@
 //! In the hour that one skips, it is read with the offset from before the change: 02:30 becomes 03:30.
 
 use jiff::Timestamp;
-use jiff::civil::{DateTime, Time};
+use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 
@@ -139,19 +139,30 @@ fn try_out(format: &str) -> Result<BrokenDownTime, String> {
     }
 }
 
+/// Reads `14/Mar/2026`.
+#[inline]
+pub(super) fn common_log_date(text: &[u8; 11]) -> Option<Date> {
+    const MONTHS: [[u8; 3]; 12] = [
+        *b"jan", *b"feb", *b"mar", *b"apr", *b"may", *b"jun", *b"jul", *b"aug", *b"sep", *b"oct", *b"nov",
+        *b"dec",
+    ];
+    let pair = |at: usize| two_digits(text[at], text[at + 1]);
+    let (day, year) = (pair(0)?, i16::from(pair(7)?) * 100 + i16::from(pair(9)?));
+    let name = [text[3], text[4], text[5]].map(|letter| letter.to_ascii_lowercase());
+    let month = MONTHS.iter().position(|month| *month == name).filter(|_| [text[2], text[6]] == *b"//")?;
+    Date::new(year, month as i8 + 1, day).ok()
+}
+
 fn common_log(text: &[u8]) -> Option<(DateTime, Option<Offset>)> {
-    const MONTHS: [&[u8; 3]; 12] =
-        [b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec"];
     let text: &[u8; COMMON_LOG_LENGTH] = text.try_into().ok()?;
-    if [text[2], text[6], text[11], text[14], text[17], text[20]] != *b"//::: " {
+    if [text[11], text[14], text[17], text[20]] != *b"::: " {
         return None;
     }
     let pair = |at: usize| two_digits(text[at], text[at + 1]);
-    let month = MONTHS.iter().position(|name| name.eq_ignore_ascii_case(&text[3..6]))? as i8 + 1;
-    let year = i16::from(pair(7)?) * 100 + i16::from(pair(9)?);
     // A leap second is read as the second before it.
     let second = pair(18).filter(|second| *second <= 60)?.min(59);
-    let local = DateTime::new(year, month, pair(0)?, pair(12)?, pair(15)?, second, 0).ok()?;
+    let local =
+        common_log_date(text.first_chunk()?)?.to_datetime(Time::new(pair(12)?, pair(15)?, second, 0).ok()?);
     let east = i32::from(pair(22)?) * 3600 + i32::from(pair(24).filter(|minutes| *minutes < 60)?) * 60;
     let offset = match text[21] {
         b'+' => east,
@@ -162,7 +173,7 @@ fn common_log(text: &[u8]) -> Option<(DateTime, Option<Offset>)> {
 }
 
 #[inline]
-fn two_digits(tens: u8, ones: u8) -> Option<i8> {
+pub(super) fn two_digits(tens: u8, ones: u8) -> Option<i8> {
     (tens.is_ascii_digit() && ones.is_ascii_digit()).then(|| ((tens - b'0') * 10 + (ones - b'0')) as i8)
 }
 
@@ -219,6 +230,10 @@ impl Clocks {
         })
     }
 
+    pub fn format(&self, slot: usize) -> &TimeFormat {
+        &self.slots[slot].1
+    }
+
     /// A format that cannot be read until `timezone` is set.
     pub fn lacking_zone(&self) -> Option<&TimeFormat> {
         self.slots.iter().map(|(_, format)| format).find(|format| !self.is_zone_set && format.needs_zone())
@@ -235,7 +250,7 @@ impl Clocks {
 
     #[inline(never)]
     fn read_anew(&self, slot: usize, text: &str, reading: &mut String, moment: &mut Moment) -> Option<()> {
-        let format = &self.slots[slot].1;
+        let format = self.format(slot);
         if let Some(near) = format.in_same_minute(text.as_bytes(), reading.as_bytes(), moment) {
             *moment = near;
         } else {

@@ -22,10 +22,10 @@ use super::days::Days;
 use super::setup::Setup;
 use super::summary::Summary;
 use super::voyage::{self, Terms};
-use crate::pipeline::memory;
 use crate::pipeline::plan::Plan;
 use crate::pipeline::run::{Form, Run};
 use crate::pipeline::shipper::{Choice, Shipper};
+use crate::pipeline::{glance, memory};
 use crate::refuse;
 use crate::state::overwrites;
 use crate::state::snapshot::Snapshot;
@@ -53,7 +53,10 @@ pub fn run(setup: &Setup, request: &Request, terms: &Terms) -> Result<Summary> {
     } else {
         shippers.iter().try_for_each(|shipper| earlier::check(shipper))?;
     }
-    shippers.iter().for_each(|shipper| copies::find_originals(shipper));
+    for shipper in &shippers {
+        copies::find_originals(shipper);
+        shipper.logs().iter().for_each(|log| glance::pass_over(&shipper.run, log, &days_of(&shipper.run)));
+    }
     let summary = voyage::run(setup, &shippers, terms);
     if summary.as_ref().is_ok_and(|summary| summary.exit_status == 0)
         && (request.overwrite || request.files.is_empty())

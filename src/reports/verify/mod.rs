@@ -29,6 +29,7 @@ use crate::forms::backfill;
 use crate::forms::days::{Days, spell};
 use crate::forms::setup::Setup;
 use crate::pipeline::audit::{Contents, detach};
+use crate::pipeline::glance;
 use crate::pipeline::run::{Form, Run};
 use crate::pipeline::shipper::Shipper;
 use crate::pipeline::sieve::Tally;
@@ -101,6 +102,9 @@ impl Job {
         let days = request.days.map_or(Ok(ALL_DAYS), in_zone)?;
         let follows = run.form == Form::Report;
         let mut logs = shipper.logs().to_vec();
+        if request.days.is_some() {
+            logs.iter().for_each(|log| glance::pass_over(run, log, &days));
+        }
         logs.retain(|log| may_hold(&log.state(), &days));
         Ok(Self {
             aside: run.aside(if follows { Form::Audit(days.clone()) } else { run.form.clone() }),
