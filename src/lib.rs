@@ -16,6 +16,7 @@ pub mod json;
 pub mod metrics;
 pub mod pen;
 pub mod pipeline;
+pub mod pool;
 pub mod position;
 pub mod prune;
 pub mod record;

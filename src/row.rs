@@ -161,7 +161,7 @@ impl Cell {
 }
 
 impl<'a> Row<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, field: FieldId) -> Value<'a> {
         self.cells[field].value(self.text, self.made, self.moments)
     }

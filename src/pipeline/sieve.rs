@@ -78,10 +78,10 @@ impl Sieve<'_> {
                 taker.note_cut(record.offset);
             }
             let has_up_to = match self.rows.apply(record) {
-                Outcome::Row(row) => match reason_to_leave(self.run, &row, days) {
+                Outcome::Row(ref row) => match reason_to_leave(self.run, row, days) {
                     None => {
                         tally.rows += 1;
-                        taker.row(&row, end)?
+                        taker.row(row, end)?
                     }
                     reason => {
                         (tally.left_alone, *keep) = (tally.left_alone + 1, reason.max(*keep));
@@ -109,7 +109,7 @@ impl Sieve<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn reason_to_leave(run: &Run, row: &Row, days: &mut Option<(Date, Date)>) -> Option<Keep> {
     let time = row.time?;
     let day = time.day();

@@ -5,20 +5,27 @@ use bytes::Bytes;
 
 use super::format::Packer;
 use super::store::Upload;
+use crate::pool::{Pool, Task};
 
 /// After an error it is spoiled, and must be dropped.
 pub struct Draft {
     /// `None` for rejects, which are plain JSON lines whatever the table's format.
     packer: Option<Packer>,
-    file: CountedUpload,
+    file: HiddenFile,
 }
 
-struct CountedUpload {
-    upload: Box<dyn Upload>,
-    size: u64,
+pub struct HiddenFile {
+    pub upload: Box<dyn Upload>,
+    pub size: u64,
 }
 
-impl CountedUpload {
+/// A draft whose last bytes and sync may still be under way. Nothing that readers see comes of it.
+pub enum Sealed {
+    Done(Result<HiddenFile>),
+    UnderWay(Task<HiddenFile>),
+}
+
+impl HiddenFile {
     fn write(&mut self, bytes: Bytes) -> Result<()> {
         self.size += bytes.len() as u64;
         self.upload.write(bytes)
@@ -27,7 +34,7 @@ impl CountedUpload {
 
 impl Draft {
     pub fn new(upload: Box<dyn Upload>, packer: Option<Packer>) -> Self {
-        Self { packer, file: CountedUpload { upload, size: 0 } }
+        Self { packer, file: HiddenFile { upload, size: 0 } }
     }
 
     pub fn write(&mut self, rows: Vec<u8>) -> Result<()> {
@@ -38,11 +45,29 @@ impl Draft {
         }
     }
 
-    /// The whole file, ready to publish, and its length.
-    pub fn finish(mut self) -> Result<(Box<dyn Upload>, u64)> {
+    /// With no `pool`, all the work is done by the caller.
+    pub fn seal(self, pool: Option<&Pool>) -> Sealed {
+        match pool {
+            Some(pool) => Sealed::UnderWay(pool.start(|| self.finish())),
+            None => Sealed::Done(self.finish()),
+        }
+    }
+
+    fn finish(mut self) -> Result<HiddenFile> {
         if let Some(packer) = self.packer {
             packer.finish(&mut |bytes| self.file.write(bytes))?;
         }
-        Ok((self.file.upload, self.file.size))
+        self.file.upload.seal()?;
+        Ok(self.file)
+    }
+}
+
+impl Sealed {
+    /// The whole file, ready to publish.
+    pub fn wait(self) -> Result<HiddenFile> {
+        match self {
+            Self::Done(file) => file,
+            Self::UnderWay(task) => task.wait(),
+        }
     }
 }

@@ -132,6 +132,7 @@ impl Partitioning {
         values.collect::<Option<_>>().filter(|_| names.next().is_none())
     }
 
+    #[inline(never)]
     fn render(&mut self, row: &Row) {
         self.is_rendered = true;
         self.folder.clear();

@@ -81,6 +81,11 @@ impl Covered {
         }
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Whether a range ends at or before `offset` that has not been forgotten yet.
     #[inline]
     pub fn has_passed_one(&self, offset: u64) -> bool {

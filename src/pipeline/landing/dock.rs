@@ -6,8 +6,11 @@ use super::registrar::Unregistered;
 use crate::metrics::{Health, OutputMetrics};
 use crate::pipeline::plan::WarehousePlan;
 use crate::pipeline::run::Run;
+use crate::pool::Pool;
 use crate::source::progress::Output;
 use crate::warehouse::ledger::Ledger;
+
+const MOST_SEALED: usize = 4;
 
 pub struct Dock {
     pub run: Arc<Run>,
@@ -18,8 +21,12 @@ pub struct Dock {
     unregistered: Option<Arc<Unregistered>>,
     /// Bytes of rows in memory.
     pub buffered: usize,
-    /// Hidden files being written. The lock is held for as long as there is one.
+    /// Hidden files being written.
     pub uploads: usize,
+    /// Hidden files that take no more rows.
+    pub sealed: usize,
+    /// The pipeline's own, so that a hung store holds back no other. `None` under `threads = 1`.
+    pub sealers: Option<Pool>,
 }
 
 impl Dock {
@@ -32,6 +39,7 @@ impl Dock {
         let ledger =
             Ledger::new(plan.store.clone(), &run.agent.host, &run.plan.name, run.agent.limits.lock_patience);
         let metrics = run.agent.metrics.output(&run.plan.name, Output::Warehouse.name());
+        let threads = run.agent.limits.threads;
         Self {
             run: run.clone(),
             plan: plan.clone(),
@@ -41,6 +49,8 @@ impl Dock {
             unregistered,
             buffered: 0,
             uploads: 0,
+            sealed: 0,
+            sealers: (threads > 1).then(|| Pool::new("seal", threads.min(MOST_SEALED))),
         }
     }
 
@@ -61,8 +71,24 @@ impl Dock {
         self.unregistered.iter().for_each(|unregistered| unregistered.add_found(folder));
     }
 
+    /// The size at which a segment is sealed. Sizes are tested between blocks, so this leaves room for
+    /// one: a file just over `segment_size` would take a second HDFS block for its last rows.
+    pub fn full_size(&self) -> u64 {
+        self.plan.settings.segment_size.0 - self.plan.settings.segment_size.0 / 128
+    }
+
+    /// How many sealed files may wait while the next is begun.
+    pub fn most_sealed(&self) -> usize {
+        self.run.agent.limits.threads.min(MOST_SEALED)
+    }
+
+    /// The lock is held for as long as there is one.
+    pub fn has_hidden_files(&self) -> bool {
+        self.uploads + self.sealed > 0
+    }
+
     pub fn release_if_idle(&mut self) {
-        if self.uploads == 0 {
+        if !self.has_hidden_files() {
             self.ledger.release();
         }
     }

@@ -12,8 +12,11 @@ pub mod router;
 mod sorter;
 pub mod table;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use anyhow::Result;
 
 use self::dock::Dock;
 use self::passage::Passage;
@@ -41,6 +44,14 @@ pub struct Landing {
     save_intentions: Box<dyn Fn() + Send>,
 }
 
+/// A log has been read, and what was overdue has been sealed but has not landed.
+struct Turn {
+    id: LogId,
+    bytes: usize,
+    is_flush: bool,
+    outcome: Result<()>,
+}
+
 pub struct Wiring {
     pub inbox: Arc<Inbox>,
     pub health: Arc<Health>,
@@ -58,20 +69,32 @@ impl Landing {
 
     /// Returns the bytes read.
     fn take_turn(&mut self, id: LogId, now: Now) -> usize {
-        let Some(job) = self.queue.jobs.get_mut(&id) else { return 0 };
+        let turn = self.begin_turn(id, now);
+        let bytes = turn.bytes;
+        self.end_turn(turn, now);
+        bytes
+    }
+
+    fn begin_turn(&mut self, id: LogId, now: Now) -> Turn {
+        let mut turn = Turn { id, bytes: 0, is_flush: false, outcome: Ok(()) };
+        let Some(job) = self.queue.jobs.get_mut(&id) else { return turn };
         let (passage, dock) = (&mut job.work, &mut self.dock);
-        let read = passage.read(dock, &self.table, &job.log, now);
-        let mut published = Ok(());
-        if passage.check_time(dock, now) {
+        turn.outcome = passage.read(dock, &self.table, &job.log, now).map(|bytes| turn.bytes = bytes);
+        turn.is_flush = passage.check_time(dock, now);
+        if turn.is_flush {
             passage.note_intentions();
             (self.save_intentions)();
-            published = passage.publish_overdue(dock);
+            turn.outcome = turn.outcome.and(passage.seal_overdue(dock));
         }
-        let due = passage.commit(dock, now);
-        let bytes = *read.as_ref().unwrap_or(&0);
-        self.queue.pace(bytes, now);
-        self.queue.settle(id, read.and(published).map(|()| due), now);
-        bytes
+        self.queue.pace(turn.bytes, now);
+        turn
+    }
+
+    fn end_turn(&mut self, Turn { id, is_flush, outcome, .. }: Turn, now: Now) {
+        let Some(job) = self.queue.jobs.get_mut(&id) else { return };
+        let landed = if is_flush { job.work.land(&mut self.dock) } else { Ok(()) };
+        let due = job.work.commit(&mut self.dock, now);
+        self.queue.settle(id, outcome.and(landed).map(|()| due), now);
     }
 
     /// Publishes the chosen segments of every log. What cannot be published is given up.
@@ -81,7 +104,9 @@ impl Landing {
         for id in ids {
             let is_out = self.queue.is_out();
             let Some(job) = self.queue.jobs.get_mut(&id) else { continue };
-            let published = if is_out { Ok(()) } else { job.work.publish_where(&mut self.dock, &is_chosen) };
+            let (passage, dock) = (&mut job.work, &mut self.dock);
+            let published =
+                if is_out { Ok(()) } else { passage.seal_where(dock, &is_chosen).and(passage.land(dock)) };
             job.work.commit(&mut self.dock, now);
             if is_out || published.is_err() {
                 job.work.discard(&mut self.dock);
@@ -116,9 +141,18 @@ impl Landing {
 
 impl Worker for Landing {
     fn step(&mut self, now: Now) -> Option<Instant> {
-        let started = Instant::now();
+        // While one log's files are being sealed, the next log has its turn.
+        let (started, mut turns) = (Instant::now(), VecDeque::new());
         for id in self.queue.due(now) {
-            let bytes = self.take_turn(id, now);
+            let turn = self.begin_turn(id, now);
+            let (bytes, can_wait) = (turn.bytes, turn.is_flush && turn.outcome.is_ok());
+            turns.push_back(turn);
+            let is_short_of_memory = self.dock.buffered > self.dock.run.agent.limits.buffer_bytes;
+            while (!can_wait || is_short_of_memory || self.dock.sealed > self.dock.most_sealed())
+                && let Some(turn) = turns.pop_front()
+            {
+                self.end_turn(turn, now);
+            }
             self.relieve_memory(now);
             if bytes >= self.dock.run.agent.limits.turn_bytes
                 || started.elapsed() > STEP
@@ -127,11 +161,14 @@ impl Worker for Landing {
                 break;
             }
         }
-        if self.dock.uploads > 0 && self.dock.ledger.is_wanted_after(self.dock.run.agent.limits.lock_turn) {
-            self.clear(now, Passage::is_streaming, |open| open.draft.is_some());
+        turns.into_iter().for_each(|turn| self.end_turn(turn, now));
+        if self.dock.has_hidden_files()
+            && self.dock.ledger.is_wanted_after(self.dock.run.agent.limits.lock_turn)
+        {
+            self.clear(now, Passage::has_hidden_files, |open| open.draft.is_some());
         }
         self.dock.release_if_idle();
-        let lock_check = (self.dock.uploads > 0).then(|| now.instant + LOCK_CHECK);
+        let lock_check = self.dock.has_hidden_files().then(|| now.instant + LOCK_CHECK);
         self.queue.tidy(Passage::is_reading, |_| false).into_iter().chain(lock_check).min()
     }
 

@@ -64,7 +64,7 @@ impl Passage {
         Ok(total)
     }
 
-    /// Marks the open segments as overdue if their time has come. Returns whether any is.
+    /// Marks the open segments as overdue if their time has come. Returns whether any should land now.
     pub fn check_time(&mut self, dock: &Dock, now: Now) -> bool {
         let Some((feed, sorter)) = self.reading.as_deref() else { return false };
         if sorter.pending().is_none() {
@@ -88,25 +88,25 @@ impl Passage {
         if is_time {
             (self.overdue, self.flush_at) = (feed.head.offset(), None);
         }
-        sorter.all_open().any(|(_, open)| open.start < self.overdue)
+        let has_no_successor = feed.is_exhausted() && self.gone_since.is_none();
+        (sorter.has_sealed() && has_no_successor)
+            || sorter.unpublished().any(|extent| extent.start < self.overdue)
     }
 
     /// Notes where the overdue segments will end, so that the state can vouch for them if we die.
     pub fn note_intentions(&self) {
         let Some((feed, sorter)) = self.reading.as_deref() else { return };
         let mut state = feed.log.state();
-        sorter
-            .all_open()
-            .filter(|(_, open)| open.start < self.overdue)
-            .for_each(|(_, open)| state.marks.note_published(open.end.position));
+        let overdue = sorter.unpublished().filter(|extent| extent.start < self.overdue);
+        overdue.for_each(|extent| state.marks.note_published(extent.end.position));
     }
 
-    pub fn publish_overdue(&mut self, dock: &mut Dock) -> Result<()> {
+    pub fn seal_overdue(&mut self, dock: &mut Dock) -> Result<()> {
         let overdue = self.overdue;
-        self.publish_where(dock, |open| open.start < overdue)
+        self.seal_where(dock, |open| open.extent.start < overdue)
     }
 
-    pub fn publish_where(&mut self, dock: &mut Dock, is_chosen: impl Fn(&Open) -> bool) -> Result<()> {
+    pub fn seal_where(&mut self, dock: &mut Dock, is_chosen: impl Fn(&Open) -> bool) -> Result<()> {
         let Some((_, sorter)) = self.reading.as_deref_mut() else { return Ok(()) };
         let mut chosen: Vec<_> = sorter
             .all_open()
@@ -119,9 +119,17 @@ impl Passage {
             if sorter.is_spoiled || failures.len() == FAILURES_PER_FLUSH {
                 break;
             }
-            failures.extend(sorter.publish(dock, slot).err());
+            failures.extend(sorter.seal(dock, slot, dock.most_sealed()).err());
         }
         failures.into_iter().next().map_or(Ok(()), Err)
+    }
+
+    /// Publishes all that is sealed.
+    pub fn land(&mut self, dock: &mut Dock) -> Result<()> {
+        match self.reading.as_deref_mut() {
+            Some((_, sorter)) if !sorter.is_spoiled => sorter.land(dock, 0),
+            _ => Ok(()),
+        }
     }
 
     /// The sizes of the segments in memory.
@@ -129,11 +137,12 @@ impl Passage {
         self.reading.iter().flat_map(|reading| reading.1.all_open()).map(|(_, open)| open.rows.len())
     }
 
-    pub fn is_streaming(&self) -> bool {
-        self.reading.iter().flat_map(|reading| reading.1.all_open()).any(|(_, open)| open.draft.is_some())
+    pub fn has_hidden_files(&self) -> bool {
+        let Some((_, sorter)) = self.reading.as_deref() else { return false };
+        sorter.has_sealed() || sorter.all_open().any(|(_, open)| open.draft.is_some())
     }
 
-    /// Gives up the open segments. The log is the queue: their rows are read again from the cursor.
+    /// Gives up the unpublished segments. The log is the queue: their rows are read again from the cursor.
     pub fn discard(&mut self, dock: &mut Dock) {
         if let Some((feed, sorter)) = self.reading.take().map(|reading| *reading) {
             sorter.discard(dock);
@@ -173,13 +182,13 @@ impl Passage {
     }
 }
 
-/// Streams the segments that have grown large, and publishes those that are full.
+/// Streams the segments that have grown large, and seals those that are full.
 fn tend_ripe(sorter: &mut Sorter, dock: &mut Dock, head: u64) -> Result<()> {
     while let Some(&slot) = sorter.ripe.last() {
         if let Some(open) = sorter.open(slot) {
             let is_large = open.rows.len() >= dock.run.agent.limits.stream_after_bytes;
-            if open.written + open.rows.len() as u64 >= dock.plan.settings.segment_size.0 {
-                sorter.publish(dock, slot)?;
+            if open.written + open.rows.len() as u64 >= dock.full_size() {
+                sorter.seal(dock, slot, 0)?;
             } else if open.draft.is_some() || (is_large && make_room(sorter, dock, head)?) {
                 sorter.stream(dock, slot)?;
             } else {
@@ -193,10 +202,10 @@ fn tend_ripe(sorter: &mut Sorter, dock: &mut Dock, head: u64) -> Result<()> {
 
 /// Returns whether another segment may stream.
 fn make_room(sorter: &mut Sorter, dock: &mut Dock, head: u64) -> Result<bool> {
-    let is_stale = |open: &Open| open.draft.is_some() && open.end.position.offset + STALE_AFTER < head;
+    let is_stale = |open: &Open| open.draft.is_some() && open.extent.end.position.offset + STALE_AFTER < head;
     let stale = sorter.all_open().find(|(_, open)| is_stale(open)).map(|(slot, _)| slot);
     if let Some(slot) = stale.filter(|_| dock.uploads + 1 >= MOST_UPLOADS) {
-        sorter.publish(dock, slot)?;
+        sorter.seal(dock, slot, 0)?;
     }
     // One is kept for publishing the segments that never stream.
     Ok(dock.uploads + 1 < MOST_UPLOADS)

@@ -37,7 +37,7 @@ impl Router {
     }
 
     /// An index into `places`.
-    #[inline]
+    #[inline(always)]
     pub fn route(&mut self, row: &Row) -> usize {
         let has_moved = self.partitioning.update(row);
         let day = row.time.map(Moment::day);
@@ -54,6 +54,7 @@ impl Router {
         })
     }
 
+    #[inline(never)]
     fn look_up(&mut self, day: Option<Date>) -> usize {
         let folder = self.partitioning.folder();
         let known = self

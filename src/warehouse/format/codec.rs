@@ -99,7 +99,7 @@ impl Zstd {
         }
         if let Some(opening) = self.opening.take() {
             self.encoder.multithread(self.workers)?;
-            self.encoder.set_parameter(CParameter::JobSize(PIECE as u32 / 2))?;
+            self.encoder.set_parameter(CParameter::JobSize(PIECE as u32))?;
             self.encoder.write_all(&opening)?;
         }
         self.encoder.write_all(input)?;

@@ -4,23 +4,18 @@ use std::collections::VecDeque;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Context, Result};
-use tokio::runtime::{Builder, Runtime};
-use tokio::task::JoinHandle;
+use anyhow::Result;
+
+use crate::pool::{Pool, Task};
 
 /// More threads than this only wait for the parser, and each holds a few MiB.
 pub const MOST_THREADS: usize = 4;
 /// Pieces that wait for a thread, so that none idles while the parser waits for a core or the store.
 const QUEUED: usize = 2;
 
-/// A pool of each size, shared by all files. One starts its threads on demand, and ends the idle ones.
-static POOLS: LazyLock<[Runtime; MOST_THREADS]> = LazyLock::new(|| {
-    std::array::from_fn(|index| {
-        let pool =
-            Builder::new_current_thread().max_blocking_threads(index + 1).thread_name("compress").build();
-        pool.expect("a runtime with no drivers asks nothing of the system")
-    })
-});
+/// A pool of each size, shared by all files.
+static POOLS: LazyLock<[Pool; MOST_THREADS]> =
+    LazyLock::new(|| std::array::from_fn(|index| Pool::new("compress", index + 1)));
 
 /// How many jobs of one kind all files together may have waiting or running, which bounds their memory.
 pub struct Seats {
@@ -51,7 +46,7 @@ pub struct Jobs<T> {
     threads: usize,
     seats: &'static Seats,
     /// Oldest first, and never more than `threads` and `QUEUED`.
-    running: VecDeque<JoinHandle<Result<T>>>,
+    running: VecDeque<Task<T>>,
 }
 
 impl<T: Send + 'static> Jobs<T> {
@@ -70,7 +65,7 @@ impl<T: Send + 'static> Jobs<T> {
             return self.run_here(job, done);
         }
         while self.running.len() >= self.threads + QUEUED
-            || self.running.front().is_some_and(JoinHandle::is_finished)
+            || self.running.front().is_some_and(Task::is_finished)
         {
             self.deliver_oldest(done)?;
         }
@@ -81,7 +76,7 @@ impl<T: Send + 'static> Jobs<T> {
                 None => self.deliver_oldest(done)?,
             }
         };
-        self.running.push_back(POOLS[self.threads - 1].spawn_blocking(move || {
+        self.running.push_back(POOLS[self.threads - 1].start(move || {
             let _seat = seat;
             job()
         }));
@@ -103,7 +98,7 @@ impl<T: Send + 'static> Jobs<T> {
 
     fn deliver_oldest(&mut self, done: &mut dyn FnMut(T) -> Result<()>) -> Result<()> {
         let Some(oldest) = self.running.pop_front() else { return Ok(()) };
-        done(futures::executor::block_on(oldest).context("a thread that compresses a file failed")??)
+        done(oldest.wait()?)
     }
 }
 

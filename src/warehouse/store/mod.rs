@@ -74,7 +74,12 @@ pub trait Store: Send + Sync {
 pub trait Upload: Send {
     fn write(&mut self, bytes: Bytes) -> Result<()>;
 
-    /// Syncs, tests the length, and renames to `name` in the same folder, replacing what is there.
+    /// Ends the writing, and does the slow part of `publish` that no reader can see.
+    fn seal(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Seals if need be, tests the length, and renames to `name` in the same folder, replacing what is there.
     fn publish(self: Box<Self>, name: &str) -> Result<()>;
 }
 

@@ -3,6 +3,7 @@
 mod backfill;
 mod compaction;
 mod complete;
+mod glance;
 mod index;
 mod multiline;
 mod once;
@@ -10,5 +11,6 @@ mod overwrite;
 mod partitions;
 mod prune;
 mod rebuild;
+mod segments;
 mod service;
 mod settings;

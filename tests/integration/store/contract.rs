@@ -23,6 +23,7 @@ macro_rules! contract {
             no_path_leaves_the_root
             a_dropped_upload_leaves_nothing
             a_fenced_upload_never_lands_and_other_owners_go_on
+            a_sealed_file_stays_hidden_and_can_be_fenced
             uploads_run_side_by_side
             a_url_may_name_one_file
         );
@@ -202,6 +203,18 @@ pub fn a_fenced_upload_never_lands_and_other_owners_go_on(open: Open) {
         upload.publish(owner).unwrap();
     }
     assert_eq!(names(store, "a"), ["done", "m", "me.too"]);
+}
+
+pub fn a_sealed_file_stays_hidden_and_can_be_fenced(open: Open) {
+    let store = &*open("");
+    let [mut fenced, mut kept] = ["me", "other"].map(|owner| start(store, "a", owner, &noise(LARGE)));
+    fenced.seal().unwrap();
+    kept.seal().unwrap();
+    assert_eq!(store.fence("a", "me", &|name| !name.starts_with('.')).unwrap(), []);
+    assert!(fenced.publish("late").is_err());
+    kept.publish("kept").unwrap();
+    assert_eq!(names(store, "a"), ["kept"]);
+    assert!(get(store, "a/kept") == noise(LARGE));
 }
 
 pub fn uploads_run_side_by_side(open: Open) {

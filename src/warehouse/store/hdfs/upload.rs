@@ -23,9 +23,10 @@ pub struct HdfsUpload {
     folder: String,
     /// From the top of the filesystem.
     hidden: String,
-    /// `None` after a failure.
+    /// `None` after a failure, and once sealed.
     writer: Option<Writer>,
     length: u64,
+    is_sealed: bool,
     published: bool,
 }
 
@@ -46,6 +47,7 @@ impl HdfsUpload {
                 folder: folder.into(),
                 hidden,
                 length: 0,
+                is_sealed: false,
                 published: false,
             })
         })?;
@@ -69,9 +71,16 @@ impl HdfsUpload {
     }
 
     fn close(&mut self) -> Result<()> {
-        let writer = self.take_writer()?;
-        self.store.sessions.run(&self.session, writer.close())?;
-        crash::point("publish.sync");
+        if !self.is_sealed {
+            let writer = self.take_writer()?;
+            self.store.sessions.run(&self.session, writer.close())?;
+            self.is_sealed = true;
+            crash::point("publish.sync");
+        }
+        Ok(())
+    }
+
+    fn test_length(&self) -> Result<()> {
         let stored = self.store.file_length(&self.hidden)?.context("its hidden file was deleted")?;
         ensure!(stored == self.length, "it holds {stored} of {} bytes", self.length);
         Ok(())
@@ -113,10 +122,15 @@ impl Upload for HdfsUpload {
         Ok(())
     }
 
+    fn seal(&mut self) -> Result<()> {
+        self.close().with_context(|| format!("cannot publish in {}", self.store.location.url(&self.folder)))
+    }
+
     fn publish(mut self: Box<Self>, name: &str) -> Result<()> {
         let path = child(&self.folder, name)?;
         let target = self.store.location.resolve(&path)?;
         self.close()
+            .and_then(|()| self.test_length())
             .and_then(|()| self.rename(&target))
             .with_context(|| format!("cannot publish {}", self.store.location.url(&path)))?;
         self.published = true;

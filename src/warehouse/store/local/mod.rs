@@ -56,7 +56,13 @@ impl Store for LocalStore {
         })
         .with_context(|| format!("cannot create a file in {parent}"))?;
         crash::point("publish.mkdir");
-        Ok(Box::new(LocalUpload { spool: Some(Spool::new(file)), folder: parent.into(), path, length: 0 }))
+        Ok(Box::new(LocalUpload {
+            spool: Some(Spool::new(file)),
+            folder: parent.into(),
+            path,
+            length: 0,
+            is_sealed: false,
+        }))
     }
 
     fn read(&self, path: &str) -> Result<Option<Box<dyn Read + Send>>> {
@@ -78,39 +84,51 @@ impl Store for LocalStore {
 }
 
 struct LocalUpload {
-    /// `None` after a failure.
+    /// `None` after a failure, and once sealed.
     spool: Option<Spool>,
     folder: PathBuf,
     path: PathBuf,
     length: u64,
+    is_sealed: bool,
 }
 
 impl LocalUpload {
     fn take_spool(&mut self) -> Result<Spool> {
         self.spool.take().context("an earlier write failed")
     }
-}
 
-impl Upload for LocalUpload {
-    fn write(&mut self, bytes: Bytes) -> Result<()> {
-        let mut spool = self.take_spool()?;
-        spool.write(&bytes).with_context(|| format!("cannot write to {}", self.folder.display()))?;
-        self.spool = Some(spool);
-        self.length += bytes.len() as u64;
-        crash::point("publish.write");
-        Ok(())
-    }
-
-    fn publish(mut self: Box<Self>, name: &str) -> Result<()> {
-        let target = self.folder.join(child("", name)?);
-        let mut publish = || {
+    fn sync(&mut self) -> Result<()> {
+        if !self.is_sealed {
             let file = self.take_spool()?.finish()?;
             // Never retried: after a failed sync the kernel may drop the pages and report success.
             file.sync_data()?;
             // Only a hint, for what went through the cache.
             let _ = fadvise(&file, 0, None, Advice::DontNeed);
+            self.is_sealed = true;
             crash::point("publish.sync");
-            let stored = file.metadata()?.len();
+        }
+        Ok(())
+    }
+}
+
+impl Upload for LocalUpload {
+    fn write(&mut self, bytes: Bytes) -> Result<()> {
+        self.length += bytes.len() as u64;
+        let written = self.take_spool()?.write(bytes);
+        self.spool = Some(written.with_context(|| format!("cannot write to {}", self.folder.display()))?);
+        crash::point("publish.write");
+        Ok(())
+    }
+
+    fn seal(&mut self) -> Result<()> {
+        self.sync().with_context(|| format!("cannot publish in {}", self.folder.display()))
+    }
+
+    fn publish(mut self: Box<Self>, name: &str) -> Result<()> {
+        let target = self.folder.join(child("", name)?);
+        let mut publish = || {
+            self.sync()?;
+            let stored = fs::metadata(&self.path)?.len();
             ensure!(stored == self.length, "it holds {stored} of {} bytes", self.length);
             fs::rename(&self.path, &target)?;
             crash::point("publish.rename");

@@ -1,85 +1,90 @@
-//! Writes a file while its next rows are being made, and past the page cache.
+//! Writes a large file while its next rows are being made, and past the page cache.
 //!
-//! Nobody on this machine is about to read it, and caching it would cost a third of a row's CPU time
+//! Nobody on this machine is about to read it, and caching it would cost a quarter of a row's CPU time
 //! and displace the web server's files.
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread::{Builder, JoinHandle};
 
+use bytes::Bytes;
 use rustix::fs::{OFlags, fcntl_setfl};
-use tokio::task::JoinHandle;
-
-use crate::runtime;
 
 /// A multiple of any disk's block size, as a direct write's offset and length must be.
 const CHUNK: usize = 1 << 20;
 /// What a direct write asks of its address.
 const PAGE: usize = 4096;
+/// Chunks that may wait, as they do while the disk syncs another file.
+const QUEUED: usize = 6;
 
 pub struct Spool {
-    file: Arc<File>,
-    filling: Chunk,
-    /// The chunk before `filling`, on its way to the disk.
-    leaving: Option<JoinHandle<io::Result<Chunk>>>,
+    file: File,
+    gathered: Vec<Bytes>,
+    /// Started by the first whole chunk.
+    writer: Option<Writer>,
 }
 
-/// `buffer[start..]` begins at a page, and never outgrows its allocation.
-struct Chunk {
-    buffer: Vec<u8>,
-    start: usize,
-}
-
-impl Chunk {
-    fn new() -> Self {
-        let mut buffer = Vec::<u8>::with_capacity(PAGE + CHUNK);
-        let start = buffer.as_ptr().align_offset(PAGE);
-        buffer.resize(start, 0);
-        Self { buffer, start }
-    }
-
-    fn bytes(&self) -> &[u8] {
-        &self.buffer[self.start..]
-    }
+/// Its thread ends with the queue, or at an error.
+struct Writer {
+    queue: SyncSender<Vec<Bytes>>,
+    thread: JoinHandle<io::Result<()>>,
 }
 
 impl Spool {
     pub fn new(file: File) -> Self {
-        Self { file: Arc::new(file), filling: Chunk::new(), leaving: None }
+        Self { file, gathered: Vec::new(), writer: None }
     }
 
     /// An error may be that of an earlier write.
-    pub fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
-        while let Some((part, rest)) = bytes.split_at_checked(CHUNK - self.filling.bytes().len()) {
-            self.filling.buffer.extend_from_slice(part);
-            bytes = rest;
-            let empty = self.wait()?.unwrap_or_else(|| {
-                // A filesystem that has no direct writes takes the same calls through its cache.
-                let _ = fcntl_setfl(&self.file, OFlags::DIRECT);
-                Chunk::new()
-            });
-            let (file, mut full) = (self.file.clone(), std::mem::replace(&mut self.filling, empty));
-            self.leaving = Some(runtime::handle().spawn_blocking(move || {
-                (&*file).write_all(full.bytes())?;
-                full.buffer.truncate(full.start);
-                Ok(full)
-            }));
+    pub fn write(mut self, mut bytes: Bytes) -> io::Result<Self> {
+        while let room = CHUNK - self.gathered.iter().map(Bytes::len).sum::<usize>()
+            && bytes.len() >= room
+        {
+            self.gathered.push(bytes.split_to(room));
+            let writer = match &mut self.writer {
+                Some(writer) => writer,
+                none => none.insert(Writer::start(self.file.try_clone()?)?),
+            };
+            if writer.queue.send(std::mem::take(&mut self.gathered)).is_err() {
+                return Err(self.finish().err().unwrap_or_else(|| io::ErrorKind::BrokenPipe.into()));
+            }
         }
-        self.filling.buffer.extend_from_slice(bytes);
-        Ok(())
+        self.gathered.push(bytes);
+        Ok(self)
     }
 
     /// The file, once all is written to it. It is not synced.
-    pub fn finish(mut self) -> io::Result<Arc<File>> {
-        if self.wait()?.is_some() {
-            // The rest is no whole number of blocks.
-            fcntl_setfl(&self.file, OFlags::empty())?;
+    pub fn finish(mut self) -> io::Result<File> {
+        if let Some(Writer { queue, thread }) = self.writer {
+            drop(queue);
+            thread.join().map_err(|_| io::Error::other("the thread that writes a file panicked"))??;
         }
-        (&*self.file).write_all(self.filling.bytes())?;
+        self.gathered.iter().try_for_each(|bytes| self.file.write_all(bytes))?;
         Ok(self.file)
     }
+}
 
-    fn wait(&mut self) -> io::Result<Option<Chunk>> {
-        self.leaving.take().map(|leaving| futures::executor::block_on(leaving)?).transpose()
+impl Writer {
+    fn start(file: File) -> io::Result<Self> {
+        let (queue, chunks) = sync_channel(QUEUED);
+        Ok(Self {
+            queue,
+            thread: Builder::new().name("spool".to_owned()).spawn(|| write_direct(file, chunks))?,
+        })
     }
+}
+
+fn write_direct(mut file: File, chunks: impl IntoIterator<Item = Vec<Bytes>>) -> io::Result<()> {
+    // A filesystem that has no direct writes takes the same calls through its cache.
+    let _ = fcntl_setfl(&file, OFlags::DIRECT);
+    let mut buffer = Vec::<u8>::with_capacity(PAGE + CHUNK);
+    let start = buffer.as_ptr().align_offset(PAGE);
+    for chunk in chunks {
+        buffer.resize(start, 0);
+        chunk.into_iter().for_each(|bytes| buffer.extend_from_slice(&bytes));
+        file.write_all(&buffer[start..])?;
+    }
+    // The file's last bytes are no whole number of blocks.
+    Ok(fcntl_setfl(&file, OFlags::empty())?)
 }

@@ -105,6 +105,8 @@ impl World {
         limits.stream_after_bytes = small_or(limits.stream_after_bytes);
         limits.buffer_bytes = small_or(limits.buffer_bytes);
         warehouse.settings.segment_size.0 = small_or(1 << 20) as u64;
+        // With one block a turn, a sealed segment waits while others have theirs.
+        limits.turn_bytes = if seed % 5 == 4 { 1 } else { limits.turn_bytes };
         limits.open_files = small_or(600).div_ceil(300).pow(6);
         let servers = Servers {
             store: warehouse.store.clone(),

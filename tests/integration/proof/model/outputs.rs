@@ -118,6 +118,10 @@ impl Upload for FaultyUpload {
         self.link.call(|_| self.upload.as_mut().unwrap().write(bytes))
     }
 
+    fn seal(&mut self) -> Result<()> {
+        self.link.call(|_| self.upload.as_mut().unwrap().seal())
+    }
+
     fn publish(mut self: Box<Self>, name: &str) -> Result<()> {
         let (upload, was_alive) = (self.upload.take().unwrap(), !self.link.is_dead());
         match self.link.fate() {

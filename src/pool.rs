@@ -1,0 +1,39 @@
+//! A bounded number of threads for blocking work. They start on demand, and end when idle.
+
+use anyhow::{Context, Result};
+use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinHandle;
+
+/// Dropping it waits for no work.
+pub struct Pool(Option<Runtime>);
+
+/// Work that goes on even if this is dropped.
+pub struct Task<T>(JoinHandle<Result<T>>);
+
+impl Pool {
+    pub fn new(name: &str, threads: usize) -> Self {
+        let runtime = Builder::new_current_thread().max_blocking_threads(threads).thread_name(name).build();
+        Self(Some(runtime.expect("a runtime with no drivers asks nothing of the system")))
+    }
+
+    /// Work starts in the order that it was given.
+    pub fn start<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Task<T> {
+        Task(self.0.as_ref().expect("only `drop` takes the runtime").spawn_blocking(work))
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+impl<T> Task<T> {
+    pub fn is_finished(&self) -> bool {
+        self.0.is_finished()
+    }
+
+    pub fn wait(self) -> Result<T> {
+        futures::executor::block_on(self.0).context("a helping thread failed")?
+    }
+}
