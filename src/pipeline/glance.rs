@@ -9,6 +9,7 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 
 use super::run::Run;
+use crate::row::Row;
 use crate::source::content::Content;
 use crate::source::log::Log;
 use crate::source::progress::{Bookmark, Keep, Progress};
@@ -32,7 +33,7 @@ pub fn pass_over(run: &Run, log: &Log, days: &RangeInclusive<Date>) {
     }
 }
 
-/// `None` as soon as a row may be of `days`, and for a log with no date at all.
+/// `None` as soon as a row may be of `days`, and for a log with no row, whose rejects no other day would ship.
 fn glance(run: &Run, log: &Log, spelling: Spelling, days: &RangeInclusive<Date>) -> Result<Option<Progress>> {
     let holder = log.holder();
     let content = Content { spare_cache: true, ..holder.content()? };
@@ -40,24 +41,37 @@ fn glance(run: &Run, log: &Log, spelling: Spelling, days: &RangeInclusive<Date>)
     let mut reader = Reader::open(&content, Default::default(), &run.plan.cutting, ending)?;
     let mut rows = run.plan.transform.rows(&log.stream, Mode::Parsed);
     let mut progress = Progress { keep: Some(Keep::OtherDays), ..Progress::default() };
-    let (mut first, mut last) = (Date::MAX, Date::MIN);
+    let (mut first, mut last, mut has_rows) = (Date::MAX, Date::MIN, false);
     while let Some(block) = reader.next_block()? {
+        // Each block's first row shows that the log's own times are among the dates that are found.
+        let mut is_proven = false;
         for (record, _) in block.records() {
-            let mut note = |date: Date| (first, last) = (first.min(date), last.max(date));
-            // A record that spells no date the usual way may still have a time.
-            if spelling.dates(record.bytes).map(&mut note).count() == 0
-                && let Outcome::Row(row) = rows.apply(record)
+            let (mut note, mut has_time) =
+                (|date: Date| (first, last) = (first.min(date), last.max(date)), false);
+            for written in spelling.dates(record.bytes) {
+                note(written.date);
+                has_time |= written.has_time;
+            }
+            if !(is_proven && has_time)
+                && let Outcome::Row(Row { time: Some(time), .. }) = rows.apply(record)
             {
-                row.time.iter().for_each(|time| note(time.day()));
+                note(time.day());
+                is_proven = spelling
+                    .dates(record.bytes)
+                    .any(|written| with_slack(written.date, written.date).contains(&time.day()));
+                has_rows = true;
             }
         }
-        progress.days = (first <= last)
-            .then(|| (first.saturating_sub(SLACK_DAYS.days()), last.saturating_add(SLACK_DAYS.days())));
+        progress.days = (first <= last).then(|| with_slack(first, last).into_inner());
         if progress.days.is_some() && !progress.is_outside(days) {
             return Ok(None);
         }
         log.state().marks.note_block(&block);
         progress.delivered = Bookmark { cursor: block.cursor, header: None };
     }
-    Ok(progress.days.map(|_| progress))
+    Ok(has_rows.then_some(progress))
+}
+
+fn with_slack(first: Date, last: Date) -> RangeInclusive<Date> {
+    first.saturating_sub(SLACK_DAYS.days())..=last.saturating_add(SLACK_DAYS.days())
 }

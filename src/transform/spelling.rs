@@ -14,6 +14,13 @@ pub enum Spelling {
     Iso,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Written {
+    pub date: Date,
+    /// A time of day follows it.
+    pub has_time: bool,
+}
+
 impl Spelling {
     pub(super) fn of(format: &TimeFormat) -> Option<Self> {
         match format {
@@ -28,12 +35,16 @@ impl Spelling {
 
     /// Every date in `bytes`, whichever field it is in.
     #[inline]
-    pub fn dates(self, bytes: &[u8]) -> impl Iterator<Item = Date> {
+    pub fn dates(self, bytes: &[u8]) -> impl Iterator<Item = Written> {
         let (separator, before, between) = if self == Self::Iso { (b'-', 4, 2) } else { (b'/', 2, 3) };
         let find = move |from| find_pair(separator, between + 1, bytes, from);
-        std::iter::successors(find(before), move |at| find(at + 1)).filter_map(move |at| match self {
-            Self::CommonLog => common_log_date(bytes[at - before..].first_chunk()?),
-            Self::Iso => iso_date(bytes[at - before..].first_chunk()?),
+        std::iter::successors(find(before), move |at| find(at + 1)).filter_map(move |at| {
+            let text = &bytes[at - before..];
+            let (date, after) = match self {
+                Self::CommonLog => (common_log_date(text.first_chunk()?)?, &text[11..]),
+                Self::Iso => (iso_date(text.first_chunk()?)?, &text[10..]),
+            };
+            Some(Written { date, has_time: matches!(after, [_, b'0'..=b'9', b'0'..=b'9', b':', ..]) })
         })
     }
 }
@@ -57,10 +68,14 @@ mod tests {
             for (before, after) in (0..70).flat_map(|before| (0..70).map(move |after| (before, after))) {
                 let filler = |length| filler.chars().cycle().take(length).collect::<String>();
                 let line = format!("{}{written}{}", filler(before), filler(after));
-                assert_eq!(Vec::from_iter(spelling.dates(line.as_bytes())), [date(2026, 3, 14)], "{line}");
+                let expected = Written { date: date(2026, 3, 14), has_time: false };
+                assert_eq!(Vec::from_iter(spelling.dates(line.as_bytes())), [expected], "{line}");
                 assert_eq!(spelling.dates(line.replace("14", "32").as_bytes()).count(), 0);
             }
         }
-        assert_eq!(Spelling::Iso.dates(b"2026-03-14 2025-01-02").last(), Some(date(2025, 1, 2)));
+        assert_eq!(
+            Spelling::Iso.dates(b"2026-03-14 2025-01-02T10:00").last(),
+            Some(Written { date: date(2025, 1, 2), has_time: true })
+        );
     }
 }

@@ -53,8 +53,9 @@ pub fn run(setup: &Setup, request: &Request, terms: &Terms) -> Result<Summary> {
     } else {
         shippers.iter().try_for_each(|shipper| earlier::check(shipper))?;
     }
-    for shipper in &shippers {
-        copies::find_originals(shipper);
+    shippers.iter().for_each(|shipper| copies::find_originals(shipper));
+    // An overwrite has deleted the rejects of every unread log, and must ship them again.
+    for shipper in shippers.iter().filter(|_| !request.overwrite) {
         shipper.logs().iter().for_each(|log| glance::pass_over(&shipper.run, log, &days_of(&shipper.run)));
     }
     let summary = voyage::run(setup, &shippers, terms);

@@ -223,7 +223,7 @@ impl<'a> WarehouseCheck<'a> {
     }
 
     fn report(&mut self, case: &Case, kind: Kind, path: &str, day: Option<Date>, message: String) {
-        // Any backfill that reads the log ships its rejects.
+        // A backfill of any of its days ships a log's rejects, and so does any at all if it has none.
         let day = day.or(case.contents.days.map(|(first, _)| first.max(*self.job.days.start())));
         let overwrite = !matches!(kind, Kind::Missing | Kind::Unregistered)
             || self.job.was_placed_otherwise(Output::Warehouse, case.log, day);
