@@ -1,5 +1,7 @@
 //! A bounded number of threads for blocking work. They start on demand, and end when idle.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use anyhow::{Context, Result};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
@@ -17,8 +19,17 @@ impl Pool {
     }
 
     /// Work starts in the order that it was given.
-    pub fn start<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Task<T> {
-        Task(self.0.as_ref().expect("only `drop` takes the runtime").spawn_blocking(work))
+    pub fn start<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<Task<T>> {
+        // The library panics where the system refuses it a thread.
+        let started = catch_unwind(AssertUnwindSafe(|| Some(self.0.as_ref()?.spawn_blocking(work))));
+        started
+            .ok()
+            .flatten()
+            .map(Task)
+            .context("cannot start a thread; raise the limit on tasks, or set `threads = 1`")
     }
 }
 

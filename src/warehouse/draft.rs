@@ -48,7 +48,9 @@ impl Draft {
     /// With no `pool`, all the work is done by the caller.
     pub fn seal(self, pool: Option<&Pool>) -> Sealed {
         match pool {
-            Some(pool) => Sealed::UnderWay(pool.start(|| self.finish())),
+            Some(pool) => {
+                pool.start(|| self.finish()).map_or_else(|error| Sealed::Done(Err(error)), Sealed::UnderWay)
+            }
             None => Sealed::Done(self.finish()),
         }
     }

@@ -22,7 +22,7 @@ const MOST_CACHED: usize = 30_000;
 pub struct Ledger {
     store: Arc<dyn Store>,
     lock: Lock,
-    /// In the names of our hidden files. It is the lock's key, so only the lock's holder has any.
+    /// In the names of our hidden files. It is the lock's key, so only the lock's holder publishes any.
     owner: String,
     patience: Duration,
     /// By host label and folder.
@@ -135,7 +135,7 @@ impl Ledger {
         self.lock.is_wanted_after(turn)
     }
 
-    /// Call with no upload open.
+    /// Call with no upload left to publish.
     pub fn release(&mut self) {
         self.lock.release();
         if self.cached > MOST_CACHED {

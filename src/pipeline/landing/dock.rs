@@ -82,7 +82,7 @@ impl Dock {
         self.run.agent.limits.threads.min(MOST_SEALED)
     }
 
-    /// The lock is held for as long as there is one.
+    /// The lock is held for as long as there is one that may yet be published.
     pub fn has_hidden_files(&self) -> bool {
         self.uploads + self.sealed > 0
     }

@@ -24,7 +24,7 @@ use self::registrar::Unregistered;
 use self::sorter::Open;
 use self::table::Table;
 use super::plan::WarehousePlan;
-use super::queue::Queue;
+use super::queue::{Overtaken, Queue};
 use super::run::{Now, Run};
 use super::worker::{Inbox, Worker};
 use crate::metrics::Health;
@@ -71,7 +71,7 @@ impl Landing {
     fn take_turn(&mut self, id: LogId, now: Now) -> usize {
         let turn = self.begin_turn(id, now);
         let bytes = turn.bytes;
-        self.end_turn(turn, now);
+        self.end_turn(turn, false, now);
         bytes
     }
 
@@ -90,11 +90,26 @@ impl Landing {
         turn
     }
 
-    fn end_turn(&mut self, Turn { id, is_flush, outcome, .. }: Turn, now: Now) {
-        let Some(job) = self.queue.jobs.get_mut(&id) else { return };
-        let landed = if is_flush { job.work.land(&mut self.dock) } else { Ok(()) };
-        let due = job.work.commit(&mut self.dock, now);
-        self.queue.settle(id, outcome.and(landed).map(|()| due), now);
+    /// Returns whether it failed. After another's failure, whose fence takes this one's files with it,
+    /// a failure to land says nothing of the output.
+    fn end_turn(&mut self, turn: Turn, follows_failure: bool, now: Now) -> bool {
+        let Some(job) = self.queue.jobs.get_mut(&turn.id) else { return false };
+        let landed = if turn.is_flush { job.work.land(&mut self.dock) } else { Ok(()) };
+        let landed = landed.map_err(|error| if follows_failure { error.context(Overtaken) } else { error });
+        let (outcome, due) = (turn.outcome.and(landed), job.work.commit(&mut self.dock, now));
+        let has_failed = outcome.is_err();
+        self.queue.settle(turn.id, outcome.map(|()| due), now);
+        has_failed
+    }
+
+    /// Ends the oldest turns until only `waiting` sealed files are left, or all of them: with `None`, and after a failure.
+    fn end_turns(&mut self, turns: &mut VecDeque<Turn>, waiting: Option<usize>, now: Now) {
+        let mut has_failed = turns.iter().any(|turn| turn.outcome.is_err());
+        while (has_failed || waiting.is_none_or(|waiting| self.dock.sealed > waiting))
+            && let Some(turn) = turns.pop_front()
+        {
+            has_failed |= self.end_turn(turn, has_failed, now);
+        }
     }
 
     /// Publishes the chosen segments of every log. What cannot be published is given up.
@@ -144,15 +159,16 @@ impl Worker for Landing {
         // While one log's files are being sealed, the next log has its turn.
         let (started, mut turns) = (Instant::now(), VecDeque::new());
         for id in self.queue.due(now) {
-            let turn = self.begin_turn(id, now);
-            let (bytes, can_wait) = (turn.bytes, turn.is_flush && turn.outcome.is_ok());
-            turns.push_back(turn);
-            let is_short_of_memory = self.dock.buffered > self.dock.run.agent.limits.buffer_bytes;
-            while (!can_wait || is_short_of_memory || self.dock.sealed > self.dock.most_sealed())
-                && let Some(turn) = turns.pop_front()
-            {
-                self.end_turn(turn, now);
+            // The rows of a file that has gone cannot be read again, so they share no other log's risk.
+            let is_alone = self.queue.jobs.get(&id).is_some_and(|job| job.log.state().holder.is_gone());
+            if is_alone {
+                self.end_turns(&mut turns, None, now);
             }
+            let turn = self.begin_turn(id, now);
+            let has_memory = self.dock.buffered <= self.dock.run.agent.limits.buffer_bytes;
+            let (bytes, can_wait) = (turn.bytes, turn.is_flush && has_memory && !is_alone);
+            turns.push_back(turn);
+            self.end_turns(&mut turns, can_wait.then(|| self.dock.most_sealed()), now);
             self.relieve_memory(now);
             if bytes >= self.dock.run.agent.limits.turn_bytes
                 || started.elapsed() > STEP
@@ -161,7 +177,7 @@ impl Worker for Landing {
                 break;
             }
         }
-        turns.into_iter().for_each(|turn| self.end_turn(turn, now));
+        self.end_turns(&mut turns, None, now);
         if self.dock.has_hidden_files()
             && self.dock.ledger.is_wanted_after(self.dock.run.agent.limits.lock_turn)
         {

@@ -14,7 +14,7 @@ use crate::retry::jittered;
 use crate::source::log::{Log, Whereabouts};
 use crate::source::progress::Output;
 
-/// Each holds a socket and a few MiB.
+/// Of files that still take rows. Each holds a socket and a few MiB.
 const MOST_UPLOADS: usize = 4;
 /// A streaming segment that has had no row in this much of its log is over, like yesterday's hour.
 const STALE_AFTER: u64 = 4 << 20;
@@ -115,11 +115,13 @@ impl Passage {
             .collect();
         chosen.sort_unstable();
         let mut failures = Vec::new();
+        // The rows of a file that has gone cannot be read again, so no segment shares the next one's risk.
+        let waiting = if self.gone_since.is_some() { 0 } else { dock.most_sealed() };
         for (_, slot) in chosen {
             if sorter.is_spoiled || failures.len() == FAILURES_PER_FLUSH {
                 break;
             }
-            failures.extend(sorter.seal(dock, slot, dock.most_sealed()).err());
+            failures.extend(sorter.seal(dock, slot, waiting).err());
         }
         failures.into_iter().next().map_or(Ok(()), Err)
     }

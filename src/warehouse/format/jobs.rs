@@ -79,7 +79,7 @@ impl<T: Send + 'static> Jobs<T> {
         self.running.push_back(POOLS[self.threads - 1].start(move || {
             let _seat = seat;
             job()
-        }));
+        })?);
         Ok(())
     }
 

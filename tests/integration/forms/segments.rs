@@ -32,11 +32,12 @@ fn the_service_lands_a_full_segment_without_waiting_for_the_flush() {
 
 #[test]
 fn a_write_that_fails_on_another_thread_publishes_nothing_and_names_its_cause() {
-    // The limit is met in the last chunk, and in one with many behind it.
+    // The limit, which no direct write can end at, is met in the last chunk and in one with many behind it.
     for count in [3200, 16_000] {
         let site = Site::new(&format!("{ACCESS}compression = 'none'"));
         site.append("logs/access.log", long_hits(count));
-        let script = "trap '' XFSZ; ulimit -f 2048; exec \"$0\" --config agent.toml --once --timeout 2s";
+        let script =
+            "trap '' XFSZ; exec prlimit --fsize=2100001 \"$0\" --config agent.toml --once --timeout 2s";
         let mut limited = Command::new("bash");
         limited.current_dir(site.root()).args(["-c", script, BINARY]);
         Outcome::of(&mut limited).expect(1).saying("File too large");

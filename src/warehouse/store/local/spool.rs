@@ -4,7 +4,7 @@
 //! and displace the web server's files.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::{Builder, JoinHandle};
 
@@ -80,10 +80,15 @@ fn write_direct(mut file: File, chunks: impl IntoIterator<Item = Vec<Bytes>>) ->
     let _ = fcntl_setfl(&file, OFlags::DIRECT);
     let mut buffer = Vec::<u8>::with_capacity(PAGE + CHUNK);
     let start = buffer.as_ptr().align_offset(PAGE);
-    for chunk in chunks {
+    for (chunk, offset) in chunks.into_iter().zip((0..).step_by(CHUNK)) {
         buffer.resize(start, 0);
         chunk.into_iter().for_each(|bytes| buffer.extend_from_slice(&bytes));
-        file.write_all(&buffer[start..])?;
+        if file.write_all(&buffer[start..]).is_err() {
+            // Direct writes have rules that differ by filesystem. Any other cause shows again.
+            fcntl_setfl(&file, OFlags::empty())?;
+            file.seek(SeekFrom::Start(offset))?;
+            file.write_all(&buffer[start..])?;
+        }
     }
     // The file's last bytes are no whole number of blocks.
     Ok(fcntl_setfl(&file, OFlags::empty())?)
