@@ -29,7 +29,7 @@ use crate::position::{Origin, Position, RowId};
 use crate::record::Stream;
 use crate::refuse;
 use crate::source::log::Log;
-use crate::source::progress::Output;
+use crate::source::progress::{Output, Progress};
 use crate::source::reader::{Cutting, Ending, Reader};
 use crate::state::overwrites;
 use crate::state::placements::Placement;
@@ -124,6 +124,11 @@ impl Clearance<'_> {
 
     pub fn delete(self) -> Result<()> {
         let (shipper, run) = (self.shipper, &self.shipper.run);
+        // All their rejects go, even those before a cursor that stands after other days' rows.
+        for mut state in self.logs.iter().map(|log| log.state()) {
+            state.progress.values_mut().for_each(|progress| **progress = Progress::default());
+            state.counted = 0;
+        }
         if run.plan.search.is_some() && self.logs.iter().any(|log| !is_its_own(&log.stream)) {
             overwrites::mark(&run.agent.state, &run.plan.name, &days_of(run)).context(
                 "nothing was deleted, since `state_dir` cannot be written; run this as the service's user",
