@@ -43,26 +43,18 @@ fn glance(run: &Run, log: &Log, spelling: Spelling, days: &RangeInclusive<Date>)
     let mut progress = Progress { keep: Some(Keep::OtherDays), ..Progress::default() };
     let (mut first, mut last, mut has_rows) = (Date::MAX, Date::MIN, false);
     while let Some(block) = reader.next_block()? {
-        // Each block's first row shows that the log's own times are among the dates that are found.
-        let mut is_proven = false;
         for (record, _) in block.records() {
-            let (mut note, mut has_time) =
-                (|date: Date| (first, last) = (first.min(date), last.max(date)), false);
-            for written in spelling.dates(record.bytes) {
-                note(written.date);
-                has_time |= written.has_time;
-            }
-            if !(is_proven && has_time)
+            let mut note = |date: Date| (first, last) = (first.min(date), last.max(date));
+            let has_dates = spelling.dates(record.bytes).map(&mut note).count() > 0;
+            if (!has_rows || !has_dates || spelling.may_hide_a_date(record.bytes))
                 && let Outcome::Row(Row { time: Some(time), .. }) = rows.apply(record)
             {
                 note(time.day());
-                is_proven = spelling
-                    .dates(record.bytes)
-                    .any(|written| with_slack(written.date, written.date).contains(&time.day()));
                 has_rows = true;
             }
         }
-        progress.days = (first <= last).then(|| with_slack(first, last).into_inner());
+        progress.days = (first <= last)
+            .then(|| (first.saturating_sub(SLACK_DAYS.days()), last.saturating_add(SLACK_DAYS.days())));
         if progress.days.is_some() && !progress.is_outside(days) {
             return Ok(None);
         }
@@ -70,8 +62,4 @@ fn glance(run: &Run, log: &Log, spelling: Spelling, days: &RangeInclusive<Date>)
         progress.delivered = Bookmark { cursor: block.cursor, header: None };
     }
     Ok(has_rows.then_some(progress))
-}
-
-fn with_slack(first: Date, last: Date) -> RangeInclusive<Date> {
-    first.saturating_sub(SLACK_DAYS.days())..=last.saturating_add(SLACK_DAYS.days())
 }

@@ -80,17 +80,18 @@ fn find_spread<const N: usize>(wanted: [u8x16; N], bytes: &[u8], from: usize) ->
     (found != 0).then(|| at + found.trailing_zeros() as usize)
 }
 
-/// The first `byte` at or after `from` that has another `gap` bytes further on.
+/// The first `one` at or after `from` that has `other` `gap` bytes further on.
 #[inline(always)]
-pub fn find_pair(byte: u8, gap: usize, bytes: &[u8], from: usize) -> Option<usize> {
-    let equal = |at: usize| Some(u8x32::from_array(*bytes[at..].first_chunk()?).simd_eq(u8x32::splat(byte)));
+pub fn find_pair([one, other]: [u8; 2], gap: usize, bytes: &[u8], from: usize) -> Option<usize> {
+    let equal =
+        |byte, at: usize| Some(u8x32::from_array(*bytes[at..].first_chunk()?).simd_eq(u8x32::splat(byte)));
     let Some(last_at) = bytes.len().checked_sub(32 + gap) else {
-        return (from..bytes.len()).find(|at| bytes[*at] == byte && bytes.get(at + gap) == Some(&byte));
+        return (from..bytes.len()).find(|at| bytes[*at] == one && bytes.get(at + gap) == Some(&other));
     };
     let mut at = from;
     while at < last_at + 32 {
         let block = at.min(last_at);
-        if let found @ 1.. = (equal(block)? & equal(block + gap)?).to_bitmask() >> (at - block) {
+        if let found @ 1.. = (equal(one, block)? & equal(other, block + gap)?).to_bitmask() >> (at - block) {
             return Some(at + found.trailing_zeros() as usize);
         }
         at = block + 32;
@@ -195,8 +196,8 @@ mod tests {
                 assert_eq!(find(b'"', &bytes, from), (from..length).find(|at| bytes[*at] == b'"'));
                 let either = (from..length).find(|at| b"ab".contains(&bytes[*at]));
                 assert_eq!(find_any(*b"ab", &bytes, from), either);
-                let pair = (from..length).find(|at| bytes[*at] == b'"' && bytes.get(at + 3) == Some(&b'"'));
-                assert_eq!(find_pair(b'"', 3, &bytes, from), pair);
+                let pair = (from..length).find(|at| bytes[*at] == b'"' && bytes.get(at + 3) == Some(&0));
+                assert_eq!(find_pair(*b"\"\0", 3, &bytes, from), pair);
                 let is_there = bytes.get(from..).is_some_and(|rest| rest.starts_with(literal.as_bytes()));
                 assert_eq!(Literal::new(&literal).is_at(&bytes, from), is_there);
             }

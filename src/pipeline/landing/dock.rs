@@ -72,9 +72,10 @@ impl Dock {
     }
 
     /// The size at which a segment is sealed. Sizes are tested between blocks, so this leaves room for
-    /// one: a file just over `segment_size` would take a second HDFS block for its last rows.
+    /// a few: a file just over `segment_size` would take a second HDFS block for its last rows.
     pub fn full_size(&self) -> u64 {
-        self.plan.settings.segment_size.0 - self.plan.settings.segment_size.0 / 128
+        let size = self.plan.settings.segment_size.0;
+        size - (size / 8).min(1 << 20)
     }
 
     /// How many sealed files may wait while the next is begun.

@@ -41,40 +41,42 @@ fn one_line_of_the_day_is_found_anywhere_in_a_log_and_under_any_offset() {
 fn a_date_that_is_not_written_as_usual_is_still_found() {
     const JSON: &str = "parse = { format = 'json', columns = ['at', 'path'] }\ntime = { field = 'at' }";
     let line = |time: &str, number| format!("{{\"at\":\"{time}\",\"path\":\"/n/{number}\"}}\n");
-    let beside = |lines: String, date: &str| lines.replace('{', &format!("{{\"x\":\"{date}\","));
-    let far = line("2026-03-01T00:00:00Z", 0);
+    let beside = |line: String| line.replace('{', "{\"x\":\"2026-03-01T10:00:00Z\",");
+    let timed = |keys: &str| JSON.replace("time = { field = 'at' }", keys);
     let from_path =
         "path_fields = '(?<day>\\d{4}-\\d\\d-\\d\\d)$'\ntime = { field = ['day', 'at'], format = '%F %T' }";
-    for (keys, log) in [
-        (JSON.to_owned(), far.clone() + &line("20260320T000000Z", 1)),
-        (JSON.to_owned(), far.clone() + &beside(line("20260320T000000Z", 1), "2023-05-15")),
+    for (keys, far, near) in [
+        (JSON.to_owned(), "2026-03-01T00:00:00Z", "20260320T000000Z"),
+        (JSON.to_owned(), "2026-03-01T00:00:00Z", "2026\\u002d03-20T00:00:00Z"),
+        (timed("time = { field = 'at', format = '%F %T' }"), "2026-03-01 00:00:00", "2026-3-20 00:00:00"),
         (
-            JSON.to_owned(),
-            beside(line("20260301T000000Z", 0) + &line("20260320T000000Z", 1), "2023-05-15T10:00"),
+            timed("time = { field = 'at', format = '%F %s' }"),
+            "2026-03-01 1772323200",
+            "2026-03-01 1773964800",
         ),
-        (
-            format!("{JSON}\nreplace = {{ pattern = '03-02', with = '03-20' }}"),
-            far.clone() + &line("2026-03-02", 1),
-        ),
-        (JSON.replace("time = { field = 'at' }", from_path), beside(line("00:00:00", 1), "2026-03-01T10:00")),
+        (format!("{JSON}\nreplace = {{ pattern = '03-02', with = '03-20' }}"), "2026-03-01", "2026-03-02"),
+        (timed(from_path), "no time", "00:00:00"),
     ] {
         let parse = "parse = { format = \"combined\" }";
         let site = Site::new(&ACCESS.replace(parse, &format!("timezone = 'UTC'\n{keys}")));
-        site.append("logs/access.log-2026-03-20", log);
+        site.append("logs/access.log-2026-03-20", line(far, 0) + &beside(line(near, 1)));
         site.run(&["--backfill", "2026-03-20"]).expect(0);
-        assert_eq!(site.numbers(), [1], "{keys}");
+        assert_eq!(site.numbers(), [1], "{keys}: {near}");
     }
 }
 
 #[test]
-fn an_overwrite_keeps_the_rejects_of_far_logs() {
+fn an_overwrite_keeps_the_rejects_of_far_logs_that_are_unknown_or_have_grown() {
     let site = Site::new(ACCESS);
     site.append("logs/access.log.1", hits(0..3) + "garbage\n");
     site.append("logs/access.log", hit(3, 10 * DAY));
     site.run(&["--once"]).expect(0);
-    site.forget_state();
-    site.run(&["--backfill", "2026-03-24", "--overwrite"]).expect(0);
-    assert_eq!((site.numbers(), site.rejects().len()), (vec![0, 1, 2, 3], 1));
+    site.append("logs/access.log.1", hit(4, 4));
+    for _ in 0..2 {
+        site.run(&["--backfill", "2026-03-24", "--overwrite"]).expect(0);
+        assert_eq!((site.numbers(), site.rejects().len()), (vec![0, 1, 2, 3], 1));
+        site.forget_state();
+    }
 }
 
 #[test]

@@ -11,13 +11,13 @@ fn long_hits(count: u64) -> String {
 
 #[test]
 fn a_full_segment_is_no_larger_than_segment_size() {
-    let site = Site::new(&format!("{ACCESS}compression = 'none'\nsegment_size = '64MiB'"));
-    site.append("logs/access.log", long_hits(70_000));
+    let site = Site::new(&format!("{ACCESS}compression = 'none'\nsegment_size = '8MiB'"));
+    site.append("logs/access.log", long_hits(12_000));
     site.run(&["--once"]).expect(0);
     let size_of = |name: &String| site.path("warehouse").join(name).metadata().unwrap().len();
     let sizes: Vec<_> = site.files("warehouse").iter().map(size_of).collect();
-    assert!(matches!(sizes[..], [full, _] if (63 << 20..=64 << 20).contains(&full)), "{sizes:?}");
-    assert_eq!(site.numbers(), Vec::from_iter(0..70_000));
+    assert!(matches!(sizes[..], [full, _] if (7 << 20..=8 << 20).contains(&full)), "{sizes:?}");
+    assert_eq!(site.numbers(), Vec::from_iter(0..12_000));
 }
 
 #[test]
