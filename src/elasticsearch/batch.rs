@@ -1,8 +1,9 @@
 //! Documents laid out as the body of a bulk request, so that any run of them is sent with no copy.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 /// What a document does to one that already has its id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +17,7 @@ pub(super) enum OnConflict {
 
 #[derive(Clone, Copy)]
 struct Entry {
-    /// In `body`: the action line begins at the previous entry's `end`, and the document at `document`.
+    /// In the body: the action line begins at the previous entry's `end`, and the document at `document`.
     document: usize,
     end: usize,
     /// In `ids`.
@@ -28,8 +29,10 @@ struct Entry {
 
 #[derive(Default)]
 pub struct Batch {
-    /// Shared with the requests in flight. One that timed out may hold it a little longer.
-    body: Arc<Vec<u8>>,
+    /// The body while documents are added, which then takes no atomic operation.
+    filling: Mutex<Vec<u8>>,
+    /// The body once it has been read. A request that timed out may hold it a little longer.
+    shared: OnceLock<Arc<Vec<u8>>>,
     entries: Vec<Entry>,
     ids: Vec<u8>,
     /// One for each run of documents with the same index.
@@ -54,16 +57,18 @@ impl Batch {
     }
 
     pub fn bytes(&self) -> usize {
-        self.body.len()
+        self.entries.last().map_or(0, |last| last.end)
     }
 
     pub fn clear(&mut self) {
         // A giant line must not keep its memory for good.
-        let is_oversized = self.body.len() > super::throttle::LARGEST_BATCH * 3 / 2;
-        match Arc::get_mut(&mut self.body) {
-            Some(body) if !is_oversized => body.clear(),
-            _ => self.body = Arc::default(),
+        let is_oversized = self.bytes() > super::throttle::LARGEST_BATCH * 3 / 2;
+        let body = self.filling.get_mut();
+        if let Some(shared) = self.shared.take() {
+            *body = Arc::into_inner(shared).unwrap_or_default();
         }
+        body.clear();
+        body.shrink_to(if is_oversized { 0 } else { usize::MAX });
         self.entries.clear();
         self.ids.clear();
         self.indices.clear();
@@ -81,7 +86,7 @@ impl Batch {
 
     /// The JSON source, with no line ending.
     pub fn document(&self, at: usize) -> &[u8] {
-        &self.body[self.entries[at].document..self.entries[at].end - 1]
+        &self.body()[self.entries[at].document..self.entries[at].end - 1]
     }
 
     /// `write` appends the action line and the document's line, and returns where the latter begins.
@@ -97,7 +102,10 @@ impl Batch {
             self.indices.push(index.clone());
         }
         self.ids.extend_from_slice(id);
-        let body = Arc::make_mut(&mut self.body);
+        let body = self.filling.get_mut();
+        if let Some(shared) = self.shared.take() {
+            *body = Arc::unwrap_or_clone(shared);
+        }
         let document = write(body);
         let index = (self.indices.len() - 1) as u32;
         self.entries.push(Entry { document, end: body.len(), id_end: self.ids.len(), index, on_conflict });
@@ -121,10 +129,14 @@ impl Batch {
     pub(super) fn request(&self, chosen: &[usize]) -> Bytes {
         let span = |run: &[usize]| self.start(run[0])..self.entries[run[run.len() - 1]].end;
         if chosen[chosen.len() - 1] - chosen[0] < chosen.len() {
-            return Bytes::from_owner(SharedBody(self.body.clone())).slice(span(chosen));
+            return Bytes::from_owner(SharedBody(self.body().clone())).slice(span(chosen));
         }
-        let runs: Vec<_> = chosen.chunk_by(|a, b| a + 1 == *b).map(|run| &self.body[span(run)]).collect();
+        let runs: Vec<_> = chosen.chunk_by(|a, b| a + 1 == *b).map(|run| &self.body()[span(run)]).collect();
         runs.concat().into()
+    }
+
+    fn body(&self) -> &Arc<Vec<u8>> {
+        self.shared.get_or_init(|| Arc::new(std::mem::take(&mut self.filling.lock())))
     }
 
     fn start(&self, at: usize) -> usize {
