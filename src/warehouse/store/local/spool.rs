@@ -4,19 +4,19 @@
 //! and displace the web server's files.
 
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::{Builder, JoinHandle};
 
 use bytes::Bytes;
 use rustix::fs::{OFlags, fcntl_setfl};
 
-/// A multiple of any disk's block size, as a direct write's offset and length must be.
 const CHUNK: usize = 1 << 20;
-/// What a direct write asks of its address.
+/// What a direct write asks of its address, its offset and its length.
 const PAGE: usize = 4096;
 /// Chunks that may wait, as they do while the disk syncs another file.
-const QUEUED: usize = 6;
+const QUEUED: usize = 4;
 
 pub struct Spool {
     file: File,
@@ -56,11 +56,15 @@ impl Spool {
 
     /// The file, once all is written to it. It is not synced.
     pub fn finish(mut self) -> io::Result<File> {
-        if let Some(Writer { queue, thread }) = self.writer {
-            drop(queue);
-            thread.join().map_err(|_| io::Error::other("the thread that writes a file panicked"))??;
+        match self.writer {
+            Some(Writer { queue, thread }) => {
+                // If the thread has ended, its own result says why.
+                let _ = queue.send(self.gathered);
+                drop(queue);
+                thread.join().map_err(|_| io::Error::other("the thread that writes a file panicked"))??;
+            }
+            None => self.gathered.iter().try_for_each(|bytes| self.file.write_all(bytes))?,
         }
-        self.gathered.iter().try_for_each(|bytes| self.file.write_all(bytes))?;
         Ok(self.file)
     }
 }
@@ -75,7 +79,8 @@ impl Writer {
     }
 }
 
-fn write_direct(mut file: File, chunks: impl IntoIterator<Item = Vec<Bytes>>) -> io::Result<()> {
+/// Only the last of `chunks` may be short.
+fn write_direct(file: File, chunks: impl IntoIterator<Item = Vec<Bytes>>) -> io::Result<()> {
     // A filesystem that has no direct writes takes the same calls through its cache.
     let _ = fcntl_setfl(&file, OFlags::DIRECT);
     let mut buffer = Vec::<u8>::with_capacity(PAGE + CHUNK);
@@ -83,13 +88,15 @@ fn write_direct(mut file: File, chunks: impl IntoIterator<Item = Vec<Bytes>>) ->
     for (chunk, offset) in chunks.into_iter().zip((0..).step_by(CHUNK)) {
         buffer.resize(start, 0);
         chunk.into_iter().for_each(|bytes| buffer.extend_from_slice(&bytes));
-        if file.write_all(&buffer[start..]).is_err() {
-            // Direct writes have rules that differ by filesystem. Any other cause shows again.
+        let bytes = &buffer[start..];
+        let pages = &bytes[..bytes.len() / PAGE * PAGE];
+        // What is left goes through the cache: the file's last bytes, or all that a filesystem with
+        // stricter rules has refused. Any other cause of a failure shows again.
+        let written = file.write_all_at(pages, offset).map_or(0, |()| pages.len());
+        if written < bytes.len() {
             fcntl_setfl(&file, OFlags::empty())?;
-            file.seek(SeekFrom::Start(offset))?;
-            file.write_all(&buffer[start..])?;
+            file.write_all_at(&bytes[written..], offset + written as u64)?;
         }
     }
-    // The file's last bytes are no whole number of blocks.
-    Ok(fcntl_setfl(&file, OFlags::empty())?)
+    Ok(())
 }
