@@ -68,11 +68,22 @@ impl Bench<'_> {
 
     /// The median of each figure over several runs.
     pub fn median(&self, mut run: impl FnMut() -> Result<Cost>) -> Result<Cost> {
-        let (started, mut costs) = (Instant::now(), vec![run()?]);
-        while costs.len() < self.options.runs.get() && started.elapsed() < ENOUGH {
-            costs.push(run()?);
+        Ok(self.in_turns(1, |_| run())?[0])
+    }
+
+    /// The medians of several runners. They take turns, so that a slow spell of the machine falls on all.
+    pub fn in_turns(&self, runners: usize, mut run: impl FnMut(usize) -> Result<Cost>) -> Result<Vec<Cost>> {
+        let mut results = vec![(Vec::new(), Duration::ZERO); runners];
+        for _ in 0..self.options.runs.get() {
+            for (runner, (costs, spent)) in
+                results.iter_mut().enumerate().filter(|(_, (_, spent))| *spent < ENOUGH)
+            {
+                let started = Instant::now();
+                costs.push(run(runner)?);
+                *spent += started.elapsed();
+            }
         }
-        Ok(Cost::median(&costs))
+        Ok(results.iter().map(|(costs, _)| Cost::median(costs)).collect())
     }
 }
 

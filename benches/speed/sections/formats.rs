@@ -10,7 +10,6 @@ use crate::Bench;
 use crate::corpus::{Corpus, Recipe, scratch};
 use crate::dialect::{self, Dialect};
 use crate::far_end::Folder;
-use crate::process::Cost;
 use crate::site::{COMBINED, Form, PLAIN, Settings, Site};
 use crate::table::{Figure, Target};
 
@@ -131,14 +130,11 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         let corpus = case.recipe.make()?;
         let settings =
             Settings { pipeline: &case.pipeline, warehouse: Some(case.warehouse), ..Settings::FILES };
-        // In turns, so that a change in the machine's load falls on both alike.
-        let mut references = Vec::new();
-        let cost = bench.median(|| {
-            references.push(once(bench, &reference, Settings::FILES)?);
-            once(bench, &corpus, settings)
-        })?;
+        let runners = [(&reference, Settings::FILES), (&corpus, settings)];
+        let costs = bench.in_turns(2, |runner| once(bench, runners[runner].0, runners[runner].1))?;
+        let (usual_cost, cost) = (costs[0], costs[1]);
         let speed = corpus.megabytes() / cost.cpu;
-        let usual_speed = reference.megabytes() / Cost::median(&references).cpu;
+        let usual_speed = reference.megabytes() / usual_cost.cpu;
         let ratio = Figure::new(usual_speed / speed, "x `combined`", case.target);
         bench.table.row(case.name, cost, &[Figure::new(speed, " MB/s", Target::None), ratio]);
     }

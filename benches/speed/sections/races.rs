@@ -82,24 +82,26 @@ fn race(
     let corpus = Recipe::new(bench.scaled(LINES)).make()?;
     let mut race = Race { title: format!("{title} ({})", corpus.describe()), runners: Vec::new() };
     bench.table.begin(&race.title);
-    let mut finishers = Vec::new();
+    let mut entrants = Vec::new();
     for rival @ Rival(peer, ..) in rivals {
         match &peer.program {
             _ if !bench.wants(peer.name) => {}
             None => bench.table.skip(peer.name, peer.remedy),
-            Some(program) => {
-                let cost = bench.median(|| theirs(peer, program, &corpus))?;
-                bench.table.row(peer.name, cost, &[]);
-                race.runners.push((peer.name.to_owned(), cost.cpu));
-                finishers.push((rival, cost));
-            }
+            Some(program) => entrants.push((rival, program)),
         }
     }
-    for (name, form) in FORMS {
-        if !bench.wants(name) {
-            continue;
-        }
-        let (cost, mut figures) = (bench.median(|| ours(bench, &corpus, form))?, Vec::new());
+    let forms: Vec<_> = FORMS.into_iter().filter(|(name, _)| bench.wants(name)).collect();
+    let costs = bench.in_turns(entrants.len() + forms.len(), |runner| match entrants.get(runner) {
+        Some((Rival(peer, ..), program)) => theirs(peer, program, &corpus),
+        None => ours(bench, &corpus, forms[runner - entrants.len()].1),
+    })?;
+    let finishers: Vec<_> = entrants.iter().map(|(rival, _)| rival).zip(&costs).collect();
+    for (Rival(peer, ..), cost) in &finishers {
+        bench.table.row(peer.name, **cost, &[]);
+        race.runners.push((peer.name.to_owned(), cost.cpu));
+    }
+    for ((name, form), &cost) in forms.into_iter().zip(&costs[entrants.len()..]) {
+        let mut figures = Vec::new();
         for (Rival(peer, cpu, memory), theirs) in &finishers {
             figures.push(Figure::new(theirs.cpu / cost.cpu, format!("x less CPU than {}", peer.name), *cpu));
             if let Target::AtLeast(_) = memory {
