@@ -96,10 +96,10 @@ impl Cluster {
         let transport = self.login.transport()?;
         let mut headers = request.headers.clone();
         headers.extend(self.login.authorization()?.map(|value| (AUTHORIZATION, value)));
-        let mut answer = Err(anyhow!("no node is configured"));
+        // No error is made beforehand: under `RUST_BACKTRACE` each one walks the stack.
+        let mut answer = None;
         for node in self.nodes_in_turn() {
-            answer = self.ask(node, &transport, request, headers.clone()).await;
-            match &answer {
+            match answer.insert(self.ask(node, &transport, request, headers.clone()).await) {
                 Ok(Reply { status: status @ 502..=504, .. }) => {
                     node.mark_down(&format_args!("status {status}"))
                 }
@@ -110,7 +110,7 @@ impl Cluster {
                 }
             }
         }
-        answer
+        answer.context("no node is configured")?
     }
 
     /// Nodes that work, by turns, and then the others, from the one that failed longest ago.
