@@ -10,7 +10,8 @@ use crate::pool::Pool;
 use crate::source::progress::Output;
 use crate::warehouse::ledger::Ledger;
 
-const MOST_SEALED: usize = 4;
+/// Each takes a thread, which may hold a row group of Parquet.
+const MOST_SEALED: usize = 2;
 
 pub struct Dock {
     pub run: Arc<Run>,

@@ -1,10 +1,11 @@
 //! Compresses a stream as Hadoop's codecs read it: gzip members, Snappy blocks, or one zstd frame.
 
+use std::cell::RefCell;
 use std::io::Write;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use flate2::write::GzEncoder;
+use flate2::{FlushCompress, Status};
 use zstd::stream::raw::CParameter;
 
 use super::Sink;
@@ -12,6 +13,7 @@ use super::jobs::{Jobs, MOST_THREADS, Seats};
 
 /// Level 1 gives files a third larger; level 6 saves a tenth for almost twice the CPU.
 pub const GZIP_LEVEL: u32 = 2;
+const GZIP_WINDOW_BITS: u8 = 15;
 pub const ZSTD_LEVEL: i32 = 1;
 
 /// The input of one job. A file no larger than this starts no thread.
@@ -19,7 +21,7 @@ const PIECE: usize = 1 << 20;
 /// A block must fit the reader's buffer of 256 KiB, compressed or not.
 const SNAPPY_BLOCK: usize = 128 << 10;
 
-static SEATS: Seats = Seats::new(MOST_THREADS + 2);
+static SEATS: Seats = Seats::new(MOST_THREADS);
 
 /// Compresses some input into bytes that may follow others of their kind in a file.
 type Compress = fn(&[Bytes]) -> Result<Vec<u8>>;
@@ -56,10 +58,24 @@ impl Piecewise {
 }
 
 pub fn gzip_member(input: &[Bytes]) -> Result<Vec<u8>> {
-    let output = Vec::with_capacity(input.iter().map(Bytes::len).sum::<usize>() / 4);
-    let mut encoder = GzEncoder::new(output, flate2::Compression::new(GZIP_LEVEL));
-    input.iter().try_for_each(|bytes| encoder.write_all(bytes))?;
-    Ok(encoder.finish()?)
+    // A new compressor for each member leaves holes in the heap, which add up to megabytes for each thread.
+    thread_local!(static GZIP: RefCell<Option<flate2::Compress>> = const { RefCell::new(None) });
+    let level = flate2::Compression::new(GZIP_LEVEL);
+    let mut gzip = GZIP.take().unwrap_or_else(|| flate2::Compress::new_gzip(level, GZIP_WINDOW_BITS));
+    let mut output = Vec::with_capacity(input.iter().map(Bytes::len).sum::<usize>() / 4);
+    let pieces = input.iter().map(|bytes| (&bytes[..], FlushCompress::None));
+    for (mut rest, flush) in pieces.chain([(&[][..], FlushCompress::Finish)]) {
+        let mut status = Status::Ok;
+        while !rest.is_empty() || (flush == FlushCompress::Finish && status != Status::StreamEnd) {
+            let taken = gzip.total_in();
+            output.reserve(4096);
+            status = gzip.compress_vec(rest, &mut output, flush)?;
+            rest = &rest[(gzip.total_in() - taken) as usize..];
+        }
+    }
+    gzip.reset();
+    GZIP.set(Some(gzip));
+    Ok(output)
 }
 
 /// Each block is its length, its compressed length and raw Snappy. An empty one would end the file.

@@ -5,9 +5,11 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::iter;
 use std::os::unix::fs::FileExt;
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
 
 use bytes::Bytes;
 use rustix::fs::{OFlags, fcntl_setfl};
@@ -17,6 +19,7 @@ const CHUNK: usize = 1 << 20;
 const PAGE: usize = 4096;
 /// Chunks that may wait, as they do while the disk syncs another file.
 const QUEUED: usize = 4;
+const LULL: Duration = Duration::from_millis(10);
 
 pub struct Spool {
     file: File,
@@ -80,23 +83,32 @@ impl Writer {
 }
 
 /// Only the last of `chunks` may be short.
-fn write_direct(file: File, chunks: impl IntoIterator<Item = Vec<Bytes>>) -> io::Result<()> {
+fn write_direct(file: File, chunks: Receiver<Vec<Bytes>>) -> io::Result<()> {
     // A filesystem that has no direct writes takes the same calls through its cache.
     let _ = fcntl_setfl(&file, OFlags::DIRECT);
-    let mut buffer = Vec::<u8>::with_capacity(PAGE + CHUNK);
-    let start = buffer.as_ptr().align_offset(PAGE);
-    for (chunk, offset) in chunks.into_iter().zip((0..).step_by(CHUNK)) {
-        buffer.resize(start, 0);
-        chunk.into_iter().for_each(|bytes| buffer.extend_from_slice(&bytes));
-        let bytes = &buffer[start..];
-        let pages = &bytes[..bytes.len() / PAGE * PAGE];
-        // What is left goes through the cache: the file's last bytes, or all that a filesystem with
-        // stricter rules has refused. Any other cause of a failure shows again.
-        let written = file.write_all_at(pages, offset).map_or(0, |()| pages.len());
-        if written < bytes.len() {
-            fcntl_setfl(&file, OFlags::empty())?;
-            file.write_all_at(&bytes[written..], offset + written as u64)?;
+    let mut offset = 0;
+    while let Ok(first) = chunks.recv() {
+        // A file that waits for rows holds no buffer.
+        let mut buffer = Vec::<u8>::with_capacity(PAGE + CHUNK);
+        let start = buffer.as_ptr().align_offset(PAGE);
+        for chunk in iter::once(first).chain(iter::from_fn(|| chunks.recv_timeout(LULL).ok())) {
+            buffer.resize(start, 0);
+            chunk.into_iter().for_each(|bytes| buffer.extend_from_slice(&bytes));
+            write_chunk(&file, &buffer[start..], offset)?;
+            offset += CHUNK as u64;
         }
+    }
+    Ok(())
+}
+
+fn write_chunk(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    let pages = &bytes[..bytes.len() / PAGE * PAGE];
+    // What is left goes through the cache: the file's last bytes, or all that a filesystem with
+    // stricter rules has refused. Any other cause of a failure shows again.
+    let written = file.write_all_at(pages, offset).map_or(0, |()| pages.len());
+    if written < bytes.len() {
+        fcntl_setfl(file, OFlags::empty())?;
+        file.write_all_at(&bytes[written..], offset + written as u64)?;
     }
     Ok(())
 }
