@@ -103,7 +103,7 @@ impl Marks {
         self.note_read(block.cursor.end);
     }
 
-    pub fn note_read(&mut self, position: Position) {
+    fn note_read(&mut self, position: Position) {
         if position.offset > self.furthest_read() {
             self.read.push(position);
         }

@@ -1,6 +1,6 @@
 //! Compresses a stream as Hadoop's codecs read it: gzip members, Snappy blocks, or one zstd frame.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::io::Write;
 
 use anyhow::{Context, Result};
@@ -59,7 +59,7 @@ impl Piecewise {
 
 pub fn gzip_member(input: &[Bytes]) -> Result<Vec<u8>> {
     // A new compressor for each member leaves holes in the heap, which add up to megabytes for each thread.
-    thread_local!(static GZIP: RefCell<Option<flate2::Compress>> = const { RefCell::new(None) });
+    thread_local!(static GZIP: Cell<Option<flate2::Compress>> = const { Cell::new(None) });
     let level = flate2::Compression::new(GZIP_LEVEL);
     let mut gzip = GZIP.take().unwrap_or_else(|| flate2::Compress::new_gzip(level, GZIP_WINDOW_BITS));
     let mut output = Vec::with_capacity(input.iter().map(Bytes::len).sum::<usize>() / 4);
