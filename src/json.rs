@@ -4,6 +4,7 @@ use std::io::Write;
 
 use crate::pen::Pen;
 use crate::row::{Cell, FieldId, Moment, Row, Value};
+use crate::scan::find_special;
 
 /// Appends one field of `row` as a JSON value: `null`, a string, a number, a boolean or an RFC 3339 time.
 #[inline(always)]
@@ -14,6 +15,7 @@ pub fn push_field(pen: &mut Pen, row: &Row, field: FieldId) {
             pen.extend_range(row.text.as_bytes(), at);
             pen.push(b'"');
         }
+        Cell::Digits(at) => pen.extend_range(row.text.as_bytes(), at),
         Cell::Int(number) => push_int(pen, *number),
         Cell::Time(slot) => push_rfc3339(pen, &row.moments[usize::from(*slot)]),
         _ => pen.lend(|out| push_value(out, row.get(field))),
@@ -38,7 +40,7 @@ pub fn push_string(out: &mut Vec<u8>, text: &str) {
     let mut rest = text.as_bytes();
     out.reserve(rest.len() + 2);
     out.push(b'"');
-    while let Some(at) = find_special(rest) {
+    while let Some(at) = find_special(rest, 0) {
         out.extend_from_slice(&rest[..at]);
         push_escape(out, rest[at]);
         rest = &rest[at + 1..];
@@ -109,29 +111,6 @@ fn push_escape(out: &mut Vec<u8>, byte: u8) {
         b'\t' => out.extend_from_slice(b"\\t"),
         _ => out.extend_from_slice(&[b'\\', b'u', b'0', b'0', hex(byte >> 4), hex(byte)]),
     }
-}
-
-/// Where the first control character, quote or backslash is. Looks at eight bytes at a time.
-#[inline]
-fn find_special(text: &[u8]) -> Option<usize> {
-    const ONES: u64 = u64::MAX / 255;
-    // A borrow can flag a byte wrongly only above one that is flagged rightly.
-    let first_in = |word: &[u8; 8]| {
-        let word = u64::from_le_bytes(*word);
-        let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit));
-        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-        let flags = (below(word, b' ') | equal(b'"') | equal(b'\\')) & !word & (ONES << 7);
-        (flags != 0).then(|| flags.trailing_zeros() as usize / 8)
-    };
-    let Some(last) = text.last_chunk() else {
-        return text.iter().position(|byte| matches!(byte, ..b' ' | b'"' | b'\\'));
-    };
-    for (index, word) in text.as_chunks().0.iter().enumerate() {
-        if let Some(at) = first_in(word) {
-            return Some(index * 8 + at);
-        }
-    }
-    first_in(last).map(|at| text.len() - 8 + at)
 }
 
 #[cfg(test)]

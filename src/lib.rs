@@ -25,6 +25,7 @@ pub mod reports;
 pub mod retry;
 pub mod row;
 pub mod runtime;
+pub mod scan;
 pub mod secret;
 pub mod source;
 pub mod state;

@@ -7,6 +7,8 @@ use std::hint::cold_path;
 use std::ops::Range;
 use std::ptr;
 
+const BLOCK: usize = 32;
+
 /// What it wrote is in the buffer once it is dropped. Hand it only to functions that are inlined.
 pub struct Pen<'a> {
     out: &'a mut Vec<u8>,
@@ -17,7 +19,7 @@ pub struct Pen<'a> {
 /// Text that goes into many rows, such as a key.
 #[derive(Clone, Debug, Default)]
 pub struct Snippet {
-    head: [u8; 32],
+    head: [u8; BLOCK],
     whole: Box<[u8]>,
 }
 
@@ -47,10 +49,7 @@ impl<'a> Pen<'a> {
     #[inline(always)]
     pub fn extend_part(&mut self, block: &[u8], count: usize) {
         assert!(count <= block.len());
-        if self.spare.end.addr() - self.spare.start.addr() < block.len() {
-            cold_path();
-            self.lend(|out| out.reserve(block.len()));
-        }
+        self.reserve(block.len());
         // SAFETY: `spare` has room for `block`, which cannot lie in a buffer that we borrow mutably.
         unsafe {
             ptr::copy_nonoverlapping(block.as_ptr(), self.spare.start, block.len());
@@ -58,23 +57,43 @@ impl<'a> Pen<'a> {
         }
     }
 
-    /// Appends `text[at]`.
+    /// Appends `text[at]`. Up to a few hundred bytes it makes no call, around which the caller would
+    /// have to save its registers.
     #[inline(always)]
     pub fn extend_range(&mut self, text: &[u8], at: &Range<u32>) {
-        let (start, length) = (at.start as usize, (at.end - at.start) as usize);
-        match text.get(start..start + 64) {
-            Some(block) => match length {
-                ..=16 => self.extend_part(&block[..16], length),
-                17..=64 => self.extend_part(block, length),
-                _ => self.extend(&text[start..start + length]),
-            },
-            None => self.extend(&text[start..start + length]),
+        let (start, end) = (at.start as usize, at.end as usize);
+        let length = end.wrapping_sub(start);
+        if length <= BLOCK
+            && let Some(block) = text.get(start..start + BLOCK)
+        {
+            return self.extend_part(block, length);
         }
+        let piece = &text[start..end];
+        if !(BLOCK..=16 * BLOCK).contains(&length) {
+            cold_path();
+            return self.extend(piece);
+        }
+        // The first block ends where the rest is whole blocks.
+        let (odd, blocks) = piece.as_rchunks::<BLOCK>();
+        self.extend_part(&piece[..BLOCK], odd.len());
+        blocks.iter().for_each(|block| self.extend(block));
     }
 
     #[inline(always)]
     pub fn extend_snippet(&mut self, Snippet { head, whole }: &Snippet) {
-        if whole.len() <= head.len() { self.extend_part(head, whole.len()) } else { self.extend(whole) }
+        if whole.len() > BLOCK {
+            cold_path();
+            return self.extend(whole);
+        }
+        self.extend_part(head, whole.len())
+    }
+
+    #[inline(always)]
+    fn reserve(&mut self, count: usize) {
+        if self.spare.end.addr() - self.spare.start.addr() < count {
+            cold_path();
+            self.lend(|out| out.reserve(count));
+        }
     }
 
     /// Lets `write` have the buffer itself, with all that was written so far.
@@ -117,7 +136,7 @@ mod tests {
     fn it_appends_what_a_vec_would() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
-            let text: Vec<u8> = (0..random.usize(..200)).map(|_| random.u8(..)).collect();
+            let text: Vec<u8> = (0..random.usize(..700)).map(|_| random.u8(..)).collect();
             let (mut out, mut expected) = (Vec::with_capacity(random.usize(..70)), Vec::new());
             for _ in 0..3 {
                 let mut pen = Pen::new(&mut out);

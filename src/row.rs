@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::position::RowId;
 use crate::record::Record;
+use crate::scan::short_number;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -108,6 +109,8 @@ pub enum Cell {
     Null,
     /// Within [`Row::text`].
     Text(Range<u32>),
+    /// An int that [`Row::text`] spells as an encoder would, which spares reading and writing its digits.
+    Digits(Range<u32>),
     /// Within [`Row::made`].
     Made(Range<u32>),
     Int(i64),
@@ -153,6 +156,7 @@ impl Cell {
             Cell::Text(at) => Value::Text(&text[at.start as usize..at.end as usize]),
             Cell::Made(at) => Value::Text(&made[at.start as usize..at.end as usize]),
             Cell::Int(number) => Value::Int(*number),
+            Cell::Digits(at) => Value::Int(short_number(text.as_bytes(), at)),
             Cell::Float(number) => Value::Float(*number),
             Cell::Bool(truth) => Value::Bool(*truth),
             Cell::Time(index) => Value::Time(&moments[usize::from(*index)]),

@@ -7,12 +7,12 @@ use std::ops::Range;
 use super::draft::{Draft, text_of};
 use super::fields::Fields;
 use super::parse::Parser;
-use super::scan::short_number;
 use super::stored::is_outermost_time;
 use super::time::{self, Clocks, TimeFormat};
 use crate::config::problem::Problems;
 use crate::config::transform::TransformSettings;
 use crate::row::{Cell, FieldId, Kind};
+use crate::scan::is_short_number;
 
 /// How the text cells that one format leaves become typed ones.
 #[derive(Default)]
@@ -75,8 +75,8 @@ impl Typing {
         for &(field, target) in &self.conversions {
             let cell = &mut draft.cells[field];
             match (target, &*cell) {
-                (Target::Int, Cell::Text(at)) if let Some(number) = short_number(text.as_bytes(), at) => {
-                    *cell = Cell::Int(number);
+                (Target::Int, Cell::Text(at)) if is_short_number(text.as_bytes(), at) => {
+                    *cell = Cell::Digits(at.clone());
                 }
                 (Target::Time { slot }, Cell::Text(_) | Cell::Made(_)) if event_slot == Some(slot) => {
                     *cell = Cell::Time(slot as u8);

@@ -11,7 +11,6 @@ mod parse;
 mod rewrite;
 mod rows;
 mod rules;
-mod scan;
 mod spelling;
 mod stored;
 #[cfg(test)]

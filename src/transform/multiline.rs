@@ -5,7 +5,7 @@ use std::mem::replace;
 use std::sync::Arc;
 use std::time::Duration;
 
-use encoding_rs::Encoding;
+use encoding_rs::{Encoding, UTF_8};
 use regex::Regex;
 
 use super::convert::Typing;
@@ -57,8 +57,8 @@ impl JoinRule for Rule {
     fn begins_record(&self, line: &[u8], open: &mut bool) -> bool {
         thread_local!(static DECODED: RefCell<String> = const { RefCell::new(String::new()) });
         DECODED.with_borrow_mut(|scratch| {
-            let record =
-                Record { bytes: line, utf8: simdutf8::basic::from_utf8(line).ok(), ..Record::default() };
+            let utf8 = (self.encoding == UTF_8).then(|| simdutf8::basic::from_utf8(line).ok()).flatten();
+            let record = Record { bytes: line, utf8, ..Record::default() };
             let line = decode(&record, self.encoding, scratch);
             match &self.boundary {
                 Boundary::Start(start) => !replace(open, true) || start.is_match(line),

@@ -6,7 +6,6 @@ use super::convert::Typing;
 use super::draft::Draft;
 use super::fields::BuiltIns;
 use super::parse::{self, Mismatch, Parsed};
-use super::scan::count_special;
 use super::{Transform, decode, rewrite, rules, stored};
 use crate::position::{Origin, RowId};
 use crate::record::{Record, Stream};
@@ -175,13 +174,12 @@ fn parse_record<'t>(
     state: &mut parse::State,
     draft: &mut Draft,
 ) -> Result<Option<Shape<'t>>, Mismatch<'t>> {
-    let special = count_special(text.as_bytes());
     let mut best: Option<(usize, Mismatch)> = None;
     for (index, (parser, typing)) in transform.formats.iter().enumerate() {
         draft.reset();
-        let (progress, mismatch) = match parser.parse(text, special, index, state, draft) {
+        let (progress, mismatch) = match parser.parse(text, index, state, draft) {
             Ok(Parsed::Header) => return Ok(None),
-            Ok(Parsed::Row { special_outside_cells }) => {
+            Ok(Parsed::Row { is_plain }) => {
                 let time = typing
                     .event
                     .as_ref()
@@ -189,8 +187,7 @@ fn parse_record<'t>(
                 match time.transpose() {
                     Ok(time_slot) => {
                         typing.convert(text, draft, &transform.clocks, time_slot);
-                        let plain = special == special_outside_cells;
-                        return Ok(Some(Shape { typing, time_slot, plain }));
+                        return Ok(Some(Shape { typing, time_slot, plain: is_plain }));
                     }
                     Err(event) => (usize::MAX, Mismatch { reason: &event.complaint, at: None }),
                 }

@@ -2,8 +2,8 @@
 
 use jiff::civil::Date;
 
-use super::scan::{find, find_pair};
 use super::time::{TimeFormat, common_log_date, two_digits};
+use crate::scan::{find, find_pair};
 
 /// How a time format writes its date.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,8 +8,8 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 
-use super::scan::is_same;
 use crate::row::{FieldId, Moment};
+use crate::scan::is_same;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TimeFormat {

@@ -8,9 +8,9 @@ use super::{Mismatch, Parsed};
 use crate::config::problem::Problems;
 use crate::config::transform::ParseSettings;
 use crate::row::FieldId;
+use crate::scan::find;
 use crate::transform::draft::Draft;
 use crate::transform::fields::Fields;
-use crate::transform::scan::find;
 
 pub struct Csv {
     pub delimiter: u8,
@@ -66,7 +66,7 @@ impl Csv {
             quotes += 2 * usize::from(value.is_quoted);
         }
         self.minimum.check(count, text)?;
-        Ok(Parsed::Row { special_outside_cells: quotes + if self.delimiter < 0x20 { count - 1 } else { 0 } })
+        Ok(Parsed::row(text, quotes + if self.delimiter < 0x20 { count - 1 } else { 0 }))
     }
 
     fn adopt_header(&self, text: &str, header: &mut Header) -> Result<Parsed, Mismatch<'_>> {

@@ -8,9 +8,9 @@ use super::{Mismatch, Parsed};
 use crate::config::problem::Problems;
 use crate::config::transform::ParseSettings;
 use crate::row::FieldId;
+use crate::scan::count_special;
 use crate::transform::draft::Draft;
 use crate::transform::fields::Fields;
-use crate::transform::scan::count_special;
 
 pub struct Delimited {
     delimiter: Box<Finder<'static>>,
@@ -56,6 +56,6 @@ impl Delimited {
             count += 1;
         }
         self.minimum.check(count, text)?;
-        Ok(Parsed::Row { special_outside_cells: (count - 1) * self.special_in_delimiter })
+        Ok(Parsed::row(text, (count - 1) * self.special_in_delimiter))
     }
 }

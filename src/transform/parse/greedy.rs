@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Look};
 
-use crate::transform::scan::{Literal, count_special, find};
+use crate::scan::{Literal, count_special, find};
 
 pub struct Greedy(Vec<Step>);
 
@@ -46,10 +46,7 @@ impl Greedy {
 
     /// What `count_special` finds in the literals that are in no group.
     pub fn special_outside_groups(&self) -> usize {
-        self.0
-            .iter()
-            .map(|step| if let Step::Literal(text) = step { count_special(&text.bytes) } else { 0 })
-            .sum()
+        self.0.iter().map(|step| if let Step::Literal(text) = step { count_special(text) } else { 0 }).sum()
     }
 
     /// Matches from `at`, and returns where the match ends. `found` may be called before a failure.
@@ -61,7 +58,7 @@ impl Greedy {
     ) -> Option<usize> {
         for step in &self.0 {
             at = match step {
-                Step::Literal(literal) => literal.is_at(bytes, at).then_some(at + literal.bytes.len())?,
+                Step::Literal(literal) => literal.is_at(bytes, at).then_some(at + literal.len())?,
                 Step::Run(run) => run.end(bytes, at)?,
                 Step::Group(group, inner) => {
                     let end = match &inner.0[..] {

@@ -10,9 +10,9 @@ use super::{Mismatch, Parsed};
 use crate::config::problem::Problems;
 use crate::config::transform::ParseSettings;
 use crate::row::{Cell, FieldId};
+use crate::scan::find_any;
 use crate::transform::draft::Draft;
 use crate::transform::fields::Fields;
-use crate::transform::scan::find_any;
 
 const DEEPEST: usize = 128;
 
@@ -70,7 +70,7 @@ impl Json {
         if reader.peek().is_some() {
             return Err(reader.fault("text follows the JSON object"));
         }
-        Ok(Parsed::Row { special_outside_cells: reader.quotes })
+        Ok(Parsed::row(text, reader.quotes))
     }
 }
 

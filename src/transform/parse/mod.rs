@@ -23,11 +23,11 @@ use self::weblog::Scanner;
 use super::compile::refuse_unused;
 use super::draft::Draft;
 use super::fields::Fields;
-use super::scan::find;
 use super::time::TimeFormat;
 use crate::config::problem::Problems;
 use crate::config::transform::{FormatName, ParseSettings};
 use crate::row::FieldId;
+use crate::scan::{count_special, find};
 
 pub enum Parser {
     Raw(FieldId),
@@ -41,11 +41,19 @@ pub enum Parser {
 
 pub enum Parsed {
     Row {
-        /// At least this many of the bytes that `count_special` counts are in no `Cell::Text`.
-        special_outside_cells: usize,
+        /// See [`crate::row::Row::plain`].
+        is_plain: bool,
     },
     /// A header, a directive or a row with nothing in it.
     Header,
+}
+
+impl Parsed {
+    /// A row of `text`, at least `outside_cells` of whose special bytes are in no `Cell::Text`.
+    #[inline]
+    fn row(text: &str, outside_cells: usize) -> Self {
+        Self::Row { is_plain: count_special(text.as_bytes()) == outside_cells }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -119,13 +127,11 @@ impl Parser {
         matches!(self, Self::W3c(_) | Self::Csv(Csv { has_header: true, .. }))
     }
 
-    /// `special` is what `count_special` gives for `text`.
     /// `index` is this parser's place among the formats that `state` was made for.
     #[inline]
     pub fn parse(
         &self,
         text: &str,
-        special: usize,
         index: usize,
         state: &mut State,
         draft: &mut Draft,
@@ -133,9 +139,9 @@ impl Parser {
         match self {
             Self::Raw(line) => {
                 draft.slice(*line, 0..text.len());
-                Ok(Parsed::Row { special_outside_cells: 0 })
+                Ok(Parsed::row(text, 0))
             }
-            Self::Weblog(scanner) => scanner.parse(text, special, draft),
+            Self::Weblog(scanner) => scanner.parse(text, draft),
             Self::Delimited(delimited) => delimited.parse(text, draft),
             Self::Pattern(pattern) => pattern.parse(text, &mut state.groups[index], draft),
             Self::Json(json) => json.parse(text, draft),

@@ -60,7 +60,7 @@ impl Pattern {
                 }
             };
             if greedy.walk(text.as_bytes(), 0, &mut store).is_some() {
-                return Ok(Parsed::Row { special_outside_cells: *special });
+                return Ok(Parsed::row(text, *special));
             }
         }
         // Such a pattern has no optional group, so a match replaces all that the shortcut left.
@@ -73,7 +73,7 @@ impl Pattern {
                 draft.slice(field, start..if self.rest == Some(group) { text.len() } else { end });
             }
         }
-        Ok(Parsed::Row { special_outside_cells: 0 })
+        Ok(Parsed::row(text, 0))
     }
 }
 

@@ -102,7 +102,7 @@ impl W3c {
             [Some(part), None] | [None, Some(part)] => draft.set(self.times[0].0, part),
             [None, None] => {}
         }
-        Ok(Parsed::Row { special_outside_cells: if has_tabs { layout.fields.len() - 1 } else { 0 } })
+        Ok(Parsed::row(text, if has_tabs { layout.fields.len() - 1 } else { 0 }))
     }
 
     fn layout(&self, directive: &str) -> Layout {

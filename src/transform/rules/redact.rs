@@ -11,11 +11,11 @@ use super::read_small;
 use crate::config::problem::Problems;
 use crate::config::transform::rules::{RedactMethod, RedactSettings};
 use crate::row::{Cell, FieldId, Kind};
+use crate::scan::{find, find_any};
 use crate::transform::compile::refuse_unused;
 use crate::transform::draft::Draft;
 use crate::transform::fields::Fields;
 use crate::transform::rewrite::Replacement;
-use crate::transform::scan::{find, find_any};
 
 /// Addresses and names are few enough to try them all, so only the key keeps a hash secret.
 const SHORTEST_KEY: usize = 16;

@@ -4,6 +4,7 @@ use super::Slot;
 use super::types::{ColumnType, push_plain};
 use crate::pen::{Pen, Snippet};
 use crate::row::{Cell, FieldId, Row, Value};
+use crate::scan::find_any;
 use crate::warehouse::layout::TextRules;
 
 pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -16,7 +17,6 @@ pub struct Encoder {
     /// Text with no control character and no backslash needs no escape and cannot be taken for null.
     plain_is_safe: bool,
     escaper: Escaper,
-    scratch: Vec<u8>,
 }
 
 #[derive(Clone, Debug)]
@@ -24,6 +24,7 @@ struct Escaper {
     rules: TextRules,
     /// The bytes that a value cannot hold as they are.
     special: [u8; 4],
+    scratch: Vec<u8>,
 }
 
 impl Encoder {
@@ -32,30 +33,45 @@ impl Encoder {
         let never_plain = |byte: u8| byte < b' ' || byte == b'\\';
         let plain_is_safe = special.into_iter().all(never_plain)
             && (rules.null.is_empty() || rules.null.bytes().any(never_plain));
-        let (null, escaper) =
-            (Snippet::new(rules.null.as_bytes()), Escaper { rules: rules.clone(), special });
+        let (null, escaper) = (
+            Snippet::new(rules.null.as_bytes()),
+            Escaper { rules: rules.clone(), special, scratch: Vec::new() },
+        );
         let columns =
             slots.iter().map(|slot| (slot.field.unwrap_or(FieldId::MAX), slot.column_type)).collect();
-        Self { columns, null, plain_is_safe, escaper, scratch: Vec::new() }
+        Self { columns, null, plain_is_safe, escaper }
     }
 
-    #[inline(never)]
+    #[inline]
     pub fn append(&mut self, row: &Row, out: &mut Vec<u8>, altered: &mut u64) {
-        let TextRules { delimiter, escape, .. } = self.escaper.rules;
-        let (start, copies_text) = (out.len(), row.plain && self.plain_is_safe);
+        match row.plain && self.plain_is_safe {
+            true => self.append_row::<true>(row, out, altered),
+            false => self.append_row::<false>(row, out, altered),
+        }
+    }
+
+    /// Under `COPIES`, the record's own text needs no escapes.
+    #[inline(never)]
+    fn append_row<const COPIES: bool>(&mut self, row: &Row, out: &mut Vec<u8>, altered: &mut u64) {
+        let (TextRules { delimiter, escape, .. }, start) = (&self.escaper.rules, out.len());
+        let (delimiter, escape, is_safe) = (*delimiter, *escape, COPIES || self.plain_is_safe);
         let mut pen = Pen::new(out);
         for (field, column) in &self.columns {
+            if COPIES && let Some(Cell::Text(at) | Cell::Digits(at)) = row.cells.get(*field) {
+                pen.extend_range(row.text.as_bytes(), at);
+                pen.push(delimiter);
+                continue;
+            }
             match row.cells.get(*field) {
-                Some(Cell::Text(at)) if copies_text => pen.extend_range(row.text.as_bytes(), at),
                 None | Some(Cell::Null) => pen.extend_snippet(&self.null),
-                Some(Cell::Int(number)) if self.plain_is_safe => push_plain(&mut pen, Value::Int(*number)),
-                Some(Cell::Time(at)) if self.plain_is_safe && *column == ColumnType::Timestamp => {
+                Some(Cell::Digits(at)) if is_safe => pen.extend_range(row.text.as_bytes(), at),
+                Some(Cell::Time(at)) if is_safe && *column == ColumnType::Timestamp => {
                     push_plain(&mut pen, Value::Time(&row.moments[usize::from(*at)]));
                 }
-                Some(_) => pen.lend(|out| {
-                    let value = row.get(*field);
-                    *altered += u64::from(self.escaper.push_value(out, value, *column, &mut self.scratch));
-                }),
+                _ => {
+                    std::hint::cold_path();
+                    pen.lend(|out| *altered += u64::from(self.escaper.push_field(out, row, *field, *column)));
+                }
             }
             pen.push(delimiter);
         }
@@ -65,7 +81,10 @@ impl Encoder {
             None => out.push(b'\n'),
         }
         // Hadoop would drop it from a file's first row.
-        if let Some(escape) = escape.filter(|_| out[start..].starts_with(BYTE_ORDER_MARK)) {
+        if out[start] == BYTE_ORDER_MARK[0]
+            && let Some(escape) = escape
+            && out[start..].starts_with(BYTE_ORDER_MARK)
+        {
             out.insert(start, escape);
         }
     }
@@ -74,7 +93,8 @@ impl Encoder {
 impl Escaper {
     /// Returns whether the value had to be altered.
     #[inline(never)]
-    fn push_value(&self, out: &mut Vec<u8>, value: Value, column: ColumnType, scratch: &mut Vec<u8>) -> bool {
+    fn push_field(&mut self, out: &mut Vec<u8>, row: &Row, field: FieldId, column: ColumnType) -> bool {
+        let value = row.get(field);
         // Hive converts the text itself, but reads a whole time as null in these columns.
         let value = match (value, column) {
             (Value::Time(moment), ColumnType::Date) => return self.push_text(out, &moment.text[..10]),
@@ -82,16 +102,16 @@ impl Escaper {
             (Value::Text(text), _) => return self.push_text(out, text.as_bytes()),
             _ => value,
         };
-        scratch.clear();
-        push_plain(&mut Pen::new(scratch), value);
-        self.push_text(out, scratch)
+        self.scratch.clear();
+        push_plain(&mut Pen::new(&mut self.scratch), value);
+        self.push_text(out, &self.scratch)
     }
 
     fn push_text(&self, out: &mut Vec<u8>, text: &[u8]) -> bool {
         let start = out.len();
         let mut altered = false;
         let mut rest = text;
-        while let Some(at) = find_any(rest, self.special) {
+        while let Some(at) = find_any(self.special, rest, 0) {
             out.extend_from_slice(&rest[..at]);
             match (self.rules.escape, rest[at]) {
                 (Some(escape), b'\n') => out.extend_from_slice(&[escape, b'n']),
@@ -121,13 +141,4 @@ impl Escaper {
 
 fn is_itself_when_escaped(byte: u8) -> bool {
     !matches!(byte, b'n' | b'r')
-}
-
-#[inline]
-fn find_any(text: &[u8], [a, b, c, d]: [u8; 4]) -> Option<usize> {
-    let is_wanted = |byte: u8| (byte == a) | (byte == b) | (byte == c) | (byte == d);
-    // With no branch inside a chunk, the compiler compares its bytes all at once.
-    let is_clean = |chunk: &&[u8; 16]| !chunk.iter().fold(false, |found, byte| found | is_wanted(*byte));
-    let clean = text.as_chunks().0.iter().take_while(is_clean).count() * 16;
-    text[clean..].iter().position(|byte| is_wanted(*byte)).map(|at| clean + at)
 }

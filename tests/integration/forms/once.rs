@@ -99,3 +99,29 @@ fn a_one_shot_run_leaves_its_metrics_for_the_textfile_collector() {
     let metrics = std::fs::read_to_string(site.path("run.prom")).unwrap();
     assert!(metrics.contains("logferry_lines_read_total{pipeline=\"access\"} 7\n"), "{metrics}");
 }
+
+#[test]
+fn a_number_is_written_in_one_way_however_the_log_spells_it() {
+    let search = SearchMock::start();
+    let site =
+        Site::new(&format!("{ACCESS}[pipeline.elasticsearch]\nurls = ['{}']\nindex = 'a'", search.url()));
+    let spellings = ["0", "00", "007", "+7", "-7", "-0", "70", "99999999", "100000000", "1e3"];
+    // An escape sends the whole row down another path.
+    for (agent, size) in ["curl", r#"cu\"rl"#].iter().flat_map(|agent| spellings.map(|size| (agent, size))) {
+        site.append(
+            "logs/access.log",
+            hit(0, 0).replace(" 512 ", &format!(" {size} ")).replace("curl", agent),
+        );
+    }
+    site.run(&["--once"]).expect(0);
+    let mut expected = ["0", "0", "7", "7", "-7", "0", "70", "99999999", "100000000", "\\N"].repeat(2);
+    expected.sort_unstable();
+    let in_rows =
+        site.rows("warehouse").iter().map(|row| row.split('\t').nth(8).unwrap().to_owned()).collect();
+    let in_documents =
+        search.documents("a").values().map(|row| row["size"].to_string().replace("null", "\\N")).collect();
+    for mut sizes in [in_rows, in_documents] as [Vec<String>; 2] {
+        sizes.sort_unstable();
+        assert_eq!(sizes, expected);
+    }
+}
