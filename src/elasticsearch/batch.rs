@@ -1,9 +1,8 @@
 //! Documents laid out as the body of a bulk request, so that any run of them is sent with no copy.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bytes::Bytes;
-use parking_lot::Mutex;
 
 /// What a document does to one that already has its id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,22 +28,11 @@ struct Entry {
 
 #[derive(Default)]
 pub struct Batch {
-    /// The body while documents are added, which then takes no atomic operation.
-    filling: Mutex<Vec<u8>>,
-    /// The body once it has been read. A request that timed out may hold it a little longer.
-    shared: OnceLock<Arc<Vec<u8>>>,
+    body: Vec<u8>,
     entries: Vec<Entry>,
     ids: Vec<u8>,
     /// One for each run of documents with the same index.
     indices: Vec<Arc<str>>,
-}
-
-struct SharedBody(Arc<Vec<u8>>);
-
-impl AsRef<[u8]> for SharedBody {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
 }
 
 impl Batch {
@@ -63,12 +51,8 @@ impl Batch {
     pub fn clear(&mut self) {
         // A giant line must not keep its memory for good.
         let is_oversized = self.bytes() > super::throttle::LARGEST_BATCH * 3 / 2;
-        let body = self.filling.get_mut();
-        if let Some(shared) = self.shared.take() {
-            *body = Arc::into_inner(shared).unwrap_or_default();
-        }
-        body.clear();
-        body.shrink_to(if is_oversized { 0 } else { usize::MAX });
+        self.body.clear();
+        self.body.shrink_to(if is_oversized { 0 } else { usize::MAX });
         self.entries.clear();
         self.ids.clear();
         self.indices.clear();
@@ -86,7 +70,7 @@ impl Batch {
 
     /// The JSON source, with no line ending.
     pub fn document(&self, at: usize) -> &[u8] {
-        &self.body()[self.entries[at].document..self.entries[at].end - 1]
+        &self.body[self.entries[at].document..self.entries[at].end - 1]
     }
 
     /// `write` appends the action line and the document's line, and returns where the latter begins.
@@ -102,13 +86,15 @@ impl Batch {
             self.indices.push(index.clone());
         }
         self.ids.extend_from_slice(id);
-        let body = self.filling.get_mut();
-        if let Some(shared) = self.shared.take() {
-            *body = Arc::unwrap_or_clone(shared);
-        }
-        let document = write(body);
+        let document = write(&mut self.body);
         let index = (self.indices.len() - 1) as u32;
-        self.entries.push(Entry { document, end: body.len(), id_end: self.ids.len(), index, on_conflict });
+        self.entries.push(Entry {
+            document,
+            end: self.body.len(),
+            id_end: self.ids.len(),
+            index,
+            on_conflict,
+        });
     }
 
     /// Every index of the batch, some perhaps more than once.
@@ -125,18 +111,22 @@ impl Batch {
         self.entries[at].end - self.start(at)
     }
 
-    /// The bulk body for `chosen`, which rises and is not empty. Only a choice with gaps is copied.
-    pub(super) fn request(&self, chosen: &[usize]) -> Bytes {
-        let span = |run: &[usize]| self.start(run[0])..self.entries[run[run.len() - 1]].end;
-        if chosen[chosen.len() - 1] - chosen[0] < chosen.len() {
-            return Bytes::from_owner(SharedBody(self.body().clone())).slice(span(chosen));
-        }
-        let runs: Vec<_> = chosen.chunk_by(|a, b| a + 1 == *b).map(|run| &self.body()[span(run)]).collect();
-        runs.concat().into()
+    /// Lets `send` share the body with its requests. One that timed out may hold it longer, and we then go on with a copy.
+    pub(super) fn lend<T>(&mut self, send: impl FnOnce(&Self, &Bytes) -> T) -> T {
+        let body = Bytes::from(std::mem::take(&mut self.body));
+        let outcome = send(self, &body);
+        self.body = body.into();
+        outcome
     }
 
-    fn body(&self) -> &Arc<Vec<u8>> {
-        self.shared.get_or_init(|| Arc::new(std::mem::take(&mut self.filling.lock())))
+    /// The part of the lent `body` for `chosen`, which rises and is not empty. Only a choice with gaps is copied.
+    pub(super) fn request(&self, body: &Bytes, chosen: &[usize]) -> Bytes {
+        let span = |run: &[usize]| self.start(run[0])..self.entries[run[run.len() - 1]].end;
+        if chosen[chosen.len() - 1] - chosen[0] < chosen.len() {
+            return body.slice(span(chosen));
+        }
+        let runs: Vec<_> = chosen.chunk_by(|a, b| a + 1 == *b).map(|run| &body[span(run)]).collect();
+        runs.concat().into()
     }
 
     fn start(&self, at: usize) -> usize {

@@ -25,11 +25,12 @@ const PASSES: usize = 4;
 /// In timeouts: enough to wait out a hung node and still be served by the next.
 const ROUND_DEADLINE: u32 = 3;
 
-pub(super) fn deliver(client: &Client, batch: &Batch) -> Delivery {
+pub(super) fn deliver(client: &Client, batch: &Batch, body: &Bytes) -> Delivery {
     let late = format!("{} did not take the batch in time", client.cluster.name());
     let mut round = Round {
         client,
         batch,
+        body,
         delivery: Delivery { verdicts: vec![Verdict::Failed(late.into()); batch.len()], retries: 0 },
         again: Vec::new(),
         suspects: Vec::new(),
@@ -51,6 +52,7 @@ pub(super) fn deliver(client: &Client, batch: &Batch) -> Delivery {
 struct Round<'a> {
     client: &'a Client,
     batch: &'a Batch,
+    body: &'a Bytes,
     /// True at every await, since the deadline can strike at any: a verdict is `Failed` until known.
     delivery: Delivery,
     /// Documents for the next pass.
@@ -119,7 +121,7 @@ impl Round<'_> {
     }
 
     async fn pass(&mut self, pending: &[usize], is_retry: bool) {
-        let (client, batch) = (self.client, self.batch);
+        let (client, batch, body) = (self.client, self.batch, self.body);
         let mut queue = VecDeque::from([pending]);
         let mut in_flight = FuturesUnordered::new();
         loop {
@@ -133,7 +135,7 @@ impl Round<'_> {
                     queue.push_front(rest);
                 }
                 self.delivery.retries += u64::from(is_retry);
-                in_flight.push(async move { (chosen, post(client, batch.request(chosen)).await) });
+                in_flight.push(async move { (chosen, post(client, batch.request(body, chosen)).await) });
             }
             let Some((chosen, answer)) = in_flight.next().await else { break };
             match answer {

@@ -113,8 +113,8 @@ impl Search for Client {
         self.throttle.lock().batch_bytes()
     }
 
-    fn deliver(&self, batch: &Batch) -> Delivery {
-        bulk::deliver(self, batch)
+    fn deliver(&self, batch: &mut Batch) -> Delivery {
+        batch.lend(|batch, body| bulk::deliver(self, batch, body))
     }
 
     fn check(&self) -> Result<String> {

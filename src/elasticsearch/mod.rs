@@ -55,7 +55,7 @@ pub trait Search: Send + Sync {
     fn batch_bytes(&self) -> usize;
 
     /// Returns within a bounded time, whatever the cluster does.
-    fn deliver(&self, batch: &Batch) -> Delivery;
+    fn deliver(&self, batch: &mut Batch) -> Delivery;
 
     /// Tries reach, login and the privilege to write, and says what it found. Leaves nothing behind.
     fn check(&self) -> Result<String>;

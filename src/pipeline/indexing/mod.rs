@@ -105,11 +105,11 @@ impl Indexing {
         contributions
     }
 
-    fn deliver(&self) -> Vec<Verdict> {
+    fn deliver(&mut self) -> Vec<Verdict> {
         if self.round.batch.is_empty() {
             return Vec::new();
         }
-        let delivery = self.plan.client.deliver(&self.round.batch);
+        let delivery = self.plan.client.deliver(&mut self.round.batch);
         crate::crash::point("index.delivered");
         let created = delivery.verdicts.iter().filter(|verdict| **verdict == Verdict::Created).count();
         self.metrics.rows_delivered.inc_by(created as u64);

@@ -30,7 +30,7 @@ fn a_passing_fault_is_ridden_out() {
         let (mock, mut shipper) = start(if matches!(fault, Fault::Hang) { "timeout = '1s'" } else { "" });
         mock.state().faults.push_back(fault.clone());
         shipper.fill(3, 1);
-        let delivery = shipper.client.deliver(&shipper.batch);
+        let delivery = shipper.client.deliver(&mut shipper.batch);
         assert_eq!(
             (&*letters(&delivery.verdicts), delivery.retries, mock.count()),
             (expected, 1, 3),
@@ -78,7 +78,7 @@ fn a_request_that_is_too_large_is_split_and_the_limit_is_learnt() {
 
     shipper.batch.clear();
     shipper.fill(40, 100);
-    assert_eq!((shipper.client.deliver(&shipper.batch).retries, mock.count()), (0, 80));
+    assert_eq!((shipper.client.deliver(&mut shipper.batch).retries, mock.count()), (0, 80));
 }
 
 #[test]

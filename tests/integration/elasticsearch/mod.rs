@@ -89,17 +89,17 @@ impl Shipper {
         (0..count).fold(self, |shipper, n| shipper.add(json!({"n": n, "key": "k".repeat(bytes)})))
     }
 
-    pub fn deliver(&self) -> Vec<Verdict> {
-        self.client.deliver(&self.batch).verdicts
+    pub fn deliver(&mut self) -> Vec<Verdict> {
+        self.client.deliver(&mut self.batch).verdicts
     }
 
     /// Delivers, and gives a letter for each verdict: Created, Present, Refused, Held or Failed.
-    pub fn letters(&self) -> String {
+    pub fn letters(&mut self) -> String {
         letters(&self.deliver())
     }
 
     /// Delivers, and gives the first verdict with its reason.
-    pub fn first_verdict(&self) -> String {
+    pub fn first_verdict(&mut self) -> String {
         format!("{:?}", self.deliver()[0])
     }
 }

@@ -51,7 +51,7 @@ fn changed_certificate_files_are_read_again() {
         file_key(folder.path(), "cert_file", &leaf.certificate.pem())
             + &file_key(folder.path(), "key_file", &leaf.key.serialize_pem())
     };
-    let shipper = one_row(&mock, &(ca_file + &identify(&other)));
+    let mut shipper = one_row(&mock, &(ca_file + &identify(&other)));
     assert_says(shipper.first_verdict(), &["`cert_file`"]);
     file_key(folder.path(), "key_file", "not a key");
     assert_says(shipper.first_verdict(), &["key_file is not a PEM file"]);
@@ -63,7 +63,7 @@ fn changed_certificate_files_are_read_again() {
 fn a_changed_password_is_read_again_and_never_shown() {
     let (folder, mock) = (tempdir().unwrap(), SearchMock::start());
     mock.state().authorization = Some("Basic bWU6bmV3".into());
-    let shipper =
+    let mut shipper =
         one_row(&mock, &format!("username = 'me'\n{}", file_key(folder.path(), "password_file", "old")));
     let refused = shipper.first_verdict();
     assert_says(&refused, &["Failed", "401", "password"]);
@@ -90,7 +90,7 @@ fn credentials_follow_no_redirect_to_another_host_however_many_hops() {
     let (folder, ours, other) = (tempdir().unwrap(), SearchMock::start(), SearchMock::start());
     ours.state().always = Some(Fault::Redirect(other.url()));
     other.state().faults.push_back(Fault::Redirect(other.url()));
-    let shipper = one_row(&ours, &file_key(folder.path(), "api_key_file", "secret"));
+    let mut shipper = one_row(&ours, &file_key(folder.path(), "api_key_file", "secret"));
     assert_says(shipper.first_verdict(), &["Failed", "redirects to"]);
     let seen = other.bulk_requests();
     assert!(
@@ -103,7 +103,7 @@ fn credentials_follow_no_redirect_to_another_host_however_many_hops() {
 fn a_feature_that_lacks_a_privilege_names_it() {
     let mock = SearchMock::start();
     mock.state().write_only = true;
-    let shipper = one_row(&mock, "");
+    let mut shipper = one_row(&mock, "");
     assert_eq!((&*shipper.letters(), mock.count()), ("C", 1));
     assert_says(shipper.client.missing(&[("web".into(), "a".into())]), &["`read`"]);
     assert_says(shipper.client.delete(Origin(7), None, None), &["`maintenance`"]);

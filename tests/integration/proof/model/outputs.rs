@@ -167,7 +167,7 @@ impl Search for Link {
         2000
     }
 
-    fn deliver(&self, batch: &Batch) -> Delivery {
+    fn deliver(&self, batch: &mut Batch) -> Delivery {
         let store = |servers: &mut Servers, at: usize| {
             if servers.held_index == Some(batch.index(at)) {
                 return Verdict::IndexHeld("read-only".into());
