@@ -276,14 +276,18 @@ impl Shipper {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        // Cursors first: a folder is noted before any cursor passes its rows, so none can be missed.
         let logs = self.logs().iter().map(|log| (log.stream.clone(), log.state().clone())).collect();
+        Snapshot { logs, ..self.snapshot_less_logs() }
+    }
+
+    /// Comes after the cursors are read: a folder is noted before any passes its rows, so none can be missed.
+    fn snapshot_less_logs(&self) -> Snapshot {
         let status = |health: &Arc<Health>| {
             let last_success = Some(health.metrics.last_success.get() as u64).filter(|time| *time > 0);
             (health.output.to_owned(), OutputStatus { last_success, error: health.error() })
         };
         Snapshot {
-            logs,
+            logs: Vec::new(),
             unregistered: self.hive.iter().flat_map(|(unregistered, _)| unregistered.folders()).collect(),
             lost_at: self.run.journal.as_ref().and_then(|journal| journal.lost_at()),
             transform: memory::fingerprint(&self.run.plan),
@@ -298,7 +302,9 @@ impl Shipper {
         let mut cannot_save = self.cannot_save.lock();
         let author = if self.run.moves_cursors() { Author::Service } else { Author::Backfill };
         self.run.is_unsaved.take();
-        let saved = self.snapshot().save(&self.run.agent.state, &self.run.plan.name, author);
+        let saved = Snapshot::save(&self.run.agent.state, &self.run.plan.name, author, &self.logs(), || {
+            self.snapshot_less_logs()
+        });
         match (&saved, *cannot_save) {
             (Err(error), false) if author == Author::Service => {
                 tracing::warn!(error = format!("{error:#}"), "shipping goes on, but a restart will be slow");

@@ -6,7 +6,7 @@ pub mod placements;
 pub mod rejects;
 pub mod snapshot;
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -66,7 +66,7 @@ impl StateDir {
 
     pub fn remember_host(&self, host: &str) {
         if self.remembered_host().is_none()
-            && let Err(error) = replace(&self.0.join("host"), format!("{host}\n").as_bytes())
+            && let Err(error) = replace(&self.0.join("host"), |mut file| writeln!(file, "{host}"))
         {
             tracing::warn!(%error, "cannot remember the host name in `state_dir`; set `host`, or renaming the machine will double rows");
         }
@@ -91,31 +91,31 @@ fn make_folder(path: &Path) -> io::Result<()> {
 /// Opens a file that several processes read and append to, and makes it if need be.
 fn open_shared(path: &Path) -> io::Result<File> {
     let is_new = !path.exists();
-    path.parent().map_or(Ok(()), make_folder)?;
-    let file = File::options()
-        .read(true)
-        .append(true)
-        .create(true)
-        .mode(0o640)
-        .custom_flags(libc::O_NOFOLLOW)
-        .open(path)?;
+    let file = open(path, File::options().read(true).append(true))?;
     if is_new {
-        match_owner(path)?;
         // Syncing the file later does not make its name last.
         path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())?;
     }
     Ok(file)
 }
 
+fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    let is_new = !path.exists();
+    path.parent().map_or(Ok(()), make_folder)?;
+    let file = options.create(true).mode(0o640).custom_flags(libc::O_NOFOLLOW).open(path)?;
+    if is_new {
+        match_owner(path)?;
+    }
+    Ok(file)
+}
+
 /// Readers see the old contents or the new.
-fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+fn replace(path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
     // Two backfills may meet here. What they tear fails its checksum, and is only a cache.
     let draft = path.with_added_extension("new");
     let _ = fs::remove_file(&draft);
-    let written = open_shared(&draft).and_then(|mut file| {
-        file.write_all(contents)?;
-        file.sync_data()
-    });
+    let written = open(&draft, File::options().write(true))
+        .and_then(|file| write(&file).and_then(|()| file.sync_data()));
     crate::crash::point("state.write");
     let renamed = written.and_then(|()| fs::rename(&draft, path));
     crate::crash::point("state.rename");

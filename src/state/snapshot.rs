@@ -1,16 +1,21 @@
 //! One pipeline's logs and cursors, as a checksummed JSON file that is replaced whole.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::fs::File;
+use std::hash::Hasher;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
+use twox_hash::XxHash3_64;
 
 use super::{StateDir, replace};
 use crate::position::hash;
 use crate::record::Stream;
 use crate::refuse;
-use crate::source::log::LogState;
+use crate::source::log::{Log, LogState};
 use crate::source::patterns::Obstacle;
 use crate::source::progress::Output;
 
@@ -20,6 +25,8 @@ const VERSION: u32 = 1;
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Snapshot {
+    /// [`Snapshot::save`] takes them from the logs themselves.
+    #[serde(skip_serializing)]
     pub logs: Vec<(Stream, LogState)>,
     /// Partition folders whose files the metastore has not been told of.
     pub unregistered: Vec<String>,
@@ -80,13 +87,54 @@ impl Snapshot {
         }
     }
 
-    pub fn save(&self, state: &StateDir, pipeline: &str, author: Author) -> Result<()> {
+    /// Writes one log at a time, since a copy of thousands would double the process's memory.
+    /// `rest` gives the other fields, and is called once the cursors have been read.
+    pub fn save(
+        state: &StateDir,
+        pipeline: &str,
+        author: Author,
+        logs: &[Arc<Log>],
+        rest: impl Fn() -> Self,
+    ) -> Result<()> {
         let path = state.file(pipeline, author.suffix());
-        let mut bytes = serde_json::to_vec(self)?;
-        bytes.push(b'\n');
-        let header = format!("{MAGIC} {VERSION} {:016x}\n", hash(&bytes));
-        bytes.splice(..0, header.into_bytes());
-        replace(&path, &bytes).with_context(|| format!("cannot save {}", path.display()))
+        let logs: Vec<_> = logs.iter().map(|log| Later(|| (&log.stream, log.state().clone()))).collect();
+        let header = |checksum: u64| format!("{MAGIC} {VERSION} {checksum:016x}\n");
+        let write = |mut file: &File| {
+            file.write_all(header(0).as_bytes())?;
+            let mut body = BufWriter::with_capacity(64 << 10, Hashing(file, XxHash3_64::new()));
+            serde_json::to_writer(&mut body, &Saved { logs, rest: Later(rest) })?;
+            body.write_all(b"\n")?;
+            file.write_all_at(header(body.into_inner()?.1.finish()).as_bytes(), 0)
+        };
+        replace(&path, write).with_context(|| format!("cannot save {}", path.display()))
+    }
+}
+
+#[derive(Serialize)]
+struct Saved<L, R> {
+    logs: L,
+    #[serde(flatten)]
+    rest: R,
+}
+
+/// A value that is made when its turn to be written comes.
+struct Later<F>(F);
+
+impl<F: Fn() -> T, T: Serialize> Serialize for Later<F> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0().serialize(serializer)
+    }
+}
+
+struct Hashing<'a>(&'a File, XxHash3_64);
+
+impl Write for Hashing<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes).inspect(|count| self.1.write(&bytes[..*count]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 

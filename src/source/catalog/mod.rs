@@ -164,6 +164,7 @@ impl Catalog {
         let searched = self.rotation_folders();
         self.adopt();
         self.admit();
+        self.newcomers.shrink_to_fit();
         !self.rotation_folders().is_subset(&searched)
     }
 
