@@ -84,8 +84,8 @@ impl Scanner {
 }
 
 impl Worker for Scanner {
-    fn step(&mut self, now: Now) -> Option<Instant> {
-        let hints = self.watcher.take_hints();
+    fn step(&mut self, _: Now) -> Option<Instant> {
+        let (hints, now) = (self.watcher.take_hints(), Now::real());
         let is_unsettled = self.shipper.look_at(hints.written.iter().map(String::as_str), now.wall);
         if hints.needs_full_look | is_unsettled | self.shipper.run.wants_look.take() {
             self.want_look(now.instant);

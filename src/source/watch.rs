@@ -36,17 +36,21 @@ struct Shared {
 }
 
 impl Watcher {
-    /// Calls `wake` whenever there are new hints.
+    /// Calls `wake` when there are new hints: at once after a quiet spell, and otherwise after each nap.
     pub fn new(wake: impl Fn() + Send + 'static) -> Self {
         let shared = Arc::new(Mutex::new(Shared::default()));
         let (inbox, mut last_nap) = (shared.clone(), Instant::now());
         let handler = move |event: notify::Result<Event>| {
             inbox.lock().note(event);
-            wake();
-            if last_nap.elapsed() > AWAKE {
+            let awake_for = last_nap.elapsed();
+            if awake_for > NAP {
+                wake();
+            }
+            if awake_for > AWAKE {
                 std::thread::sleep(NAP);
                 last_nap = Instant::now();
             }
+            wake();
         };
         let watcher =
             RecommendedWatcher::new(handler, Config::default().with_event_kinds(EventKindMask::CORE));
@@ -54,7 +58,11 @@ impl Watcher {
         Self { watcher, watched: BTreeSet::new(), shared, has_warned: false }
     }
 
+    /// Waits for the rest of those that follow a nap. A round of the outputs costs more than a thousand lines do.
     pub fn take_hints(&mut self) -> Hints {
+        if !self.shared.lock().hints.written.is_empty() {
+            std::thread::sleep(2 * AWAKE);
+        }
         let Shared { hints, vanished } = std::mem::take(&mut *self.shared.lock());
         for folder in vanished {
             self.watched.remove(&folder);
