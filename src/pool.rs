@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
 
@@ -10,7 +10,10 @@ use tokio::task::JoinHandle;
 pub struct Pool(Option<Runtime>);
 
 /// Work that goes on even if this is dropped.
-pub struct Task<T>(JoinHandle<Result<T>>);
+pub enum Task<T> {
+    Done(Result<T>),
+    UnderWay(JoinHandle<Result<T>>),
+}
 
 impl Pool {
     pub fn new(name: &str, threads: usize) -> Self {
@@ -19,17 +22,14 @@ impl Pool {
     }
 
     /// Work starts in the order that it was given.
-    pub fn start<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> Result<T> + Send + 'static,
-    ) -> Result<Task<T>> {
+    pub fn start<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Task<T> {
         // The library panics where the system refuses it a thread.
-        let started = catch_unwind(AssertUnwindSafe(|| Some(self.0.as_ref()?.spawn_blocking(work))));
-        started
-            .ok()
-            .flatten()
-            .map(Task)
-            .context("cannot start a thread; raise the limit on tasks, or set `threads = 1`")
+        match catch_unwind(AssertUnwindSafe(|| Some(self.0.as_ref()?.spawn_blocking(work)))) {
+            Ok(Some(handle)) => Task::UnderWay(handle),
+            _ => Task::Done(Err(anyhow!(
+                "cannot start a thread; raise the limit on tasks, or set `threads = 1`"
+            ))),
+        }
     }
 }
 
@@ -41,10 +41,18 @@ impl Drop for Pool {
 
 impl<T> Task<T> {
     pub fn is_finished(&self) -> bool {
-        self.0.is_finished()
+        match self {
+            Self::Done(_) => true,
+            Self::UnderWay(handle) => handle.is_finished(),
+        }
     }
 
     pub fn wait(self) -> Result<T> {
-        futures::executor::block_on(self.0).context("a helping thread failed")?
+        match self {
+            Self::Done(result) => result,
+            Self::UnderWay(handle) => {
+                futures::executor::block_on(handle).context("a helping thread failed")?
+            }
+        }
     }
 }

@@ -19,12 +19,6 @@ pub struct HiddenFile {
     pub size: u64,
 }
 
-/// A draft whose last bytes and sync may still be under way. Nothing that readers see comes of it.
-pub enum Sealed {
-    Done(Result<HiddenFile>),
-    UnderWay(Task<HiddenFile>),
-}
-
 impl HiddenFile {
     fn write(&mut self, bytes: Bytes) -> Result<()> {
         self.size += bytes.len() as u64;
@@ -37,21 +31,19 @@ impl Draft {
         Self { packer, file: HiddenFile { upload, size: 0 } }
     }
 
-    pub fn write(&mut self, rows: Vec<u8>) -> Result<()> {
+    pub fn write(&mut self, rows: Bytes) -> Result<()> {
         match &mut self.packer {
             _ if rows.is_empty() => Ok(()),
             Some(packer) => packer.push(rows, &mut |bytes| self.file.write(bytes)),
-            None => self.file.write(rows.into()),
+            None => self.file.write(rows),
         }
     }
 
-    /// With no `pool`, all the work is done by the caller.
-    pub fn seal(self, pool: Option<&Pool>) -> Sealed {
+    /// Writes the last bytes and syncs, of which readers see nothing. With no `pool`, the caller does it.
+    pub fn seal(self, pool: Option<&Pool>) -> Task<HiddenFile> {
         match pool {
-            Some(pool) => {
-                pool.start(|| self.finish()).map_or_else(|error| Sealed::Done(Err(error)), Sealed::UnderWay)
-            }
-            None => Sealed::Done(self.finish()),
+            Some(pool) => pool.start(|| self.finish()),
+            None => Task::Done(self.finish()),
         }
     }
 
@@ -61,15 +53,5 @@ impl Draft {
         }
         self.file.upload.seal()?;
         Ok(self.file)
-    }
-}
-
-impl Sealed {
-    /// The whole file, ready to publish.
-    pub fn wait(self) -> Result<HiddenFile> {
-        match self {
-            Self::Done(file) => file,
-            Self::UnderWay(task) => task.wait(),
-        }
     }
 }

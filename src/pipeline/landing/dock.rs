@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::registrar::Unregistered;
+use super::shelf::Shelf;
 use crate::metrics::{Health, OutputMetrics};
 use crate::pipeline::plan::WarehousePlan;
 use crate::pipeline::run::Run;
@@ -22,10 +23,13 @@ pub struct Dock {
     unregistered: Option<Arc<Unregistered>>,
     /// Bytes of rows in memory.
     pub buffered: usize,
+    pub shelf: Shelf,
     /// Hidden files being written.
     pub uploads: usize,
     /// Hidden files that take no more rows.
     pub sealed: usize,
+    /// How many of them may wait while the next is begun.
+    pub most_sealed: usize,
     /// The pipeline's own, so that a hung store holds back no other. `None` under `threads = 1`.
     pub sealers: Option<Pool>,
 }
@@ -40,7 +44,7 @@ impl Dock {
         let ledger =
             Ledger::new(plan.store.clone(), &run.agent.host, &run.plan.name, run.agent.limits.lock_patience);
         let metrics = run.agent.metrics.output(&run.plan.name, Output::Warehouse.name());
-        let threads = run.agent.limits.threads;
+        let most_sealed = run.agent.limits.threads.min(MOST_SEALED);
         Self {
             run: run.clone(),
             plan: plan.clone(),
@@ -49,9 +53,11 @@ impl Dock {
             health,
             unregistered,
             buffered: 0,
+            shelf: Shelf::default(),
             uploads: 0,
             sealed: 0,
-            sealers: (threads > 1).then(|| Pool::new("seal", threads.min(MOST_SEALED))),
+            most_sealed,
+            sealers: (most_sealed > 1).then(|| Pool::new("seal", most_sealed)),
         }
     }
 
@@ -79,11 +85,6 @@ impl Dock {
         size - (size / 8).min(1 << 20)
     }
 
-    /// How many sealed files may wait while the next is begun.
-    pub fn most_sealed(&self) -> usize {
-        self.run.agent.limits.threads.min(MOST_SEALED)
-    }
-
     /// The lock is held for as long as there is one that may yet be published.
     pub fn has_hidden_files(&self) -> bool {
         self.uploads + self.sealed > 0
@@ -92,6 +93,7 @@ impl Dock {
     pub fn release_if_idle(&mut self) {
         if !self.has_hidden_files() {
             self.ledger.release();
+            self.shelf = Shelf::default();
         }
     }
 }

@@ -9,6 +9,7 @@ mod dock;
 mod passage;
 pub mod registrar;
 pub mod router;
+mod shelf;
 mod sorter;
 pub mod table;
 
@@ -168,7 +169,7 @@ impl Worker for Landing {
             let has_memory = self.dock.buffered <= self.dock.run.agent.limits.buffer_bytes;
             let (bytes, can_wait) = (turn.bytes, turn.is_flush && has_memory && !is_alone);
             turns.push_back(turn);
-            self.end_turns(&mut turns, can_wait.then(|| self.dock.most_sealed()), now);
+            self.end_turns(&mut turns, can_wait.then_some(self.dock.most_sealed), now);
             self.relieve_memory(now);
             if bytes >= self.dock.run.agent.limits.turn_bytes
                 || started.elapsed() > STEP
@@ -189,10 +190,10 @@ impl Worker for Landing {
     }
 
     fn finish(&mut self, now: Now) {
-        let begun = self.queue.jobs.iter().filter(|(_, job)| job.work.is_reading());
+        let begun = self.queue.jobs.iter().filter(|(_, job)| job.work.is_reading() || job.work.was_spoiled);
         let begun: Vec<_> = begun.map(|(id, _)| *id).collect();
         self.clear(now, Passage::is_reading, |_| true);
-        // What a backfill overtook is read once more.
+        // What a backfill overtook, or a record outgrew, is read once more.
         for id in begun {
             if self.queue.jobs.get(&id).is_some_and(|job| !job.is_failing && !job.work.is_reading()) {
                 self.take_turn(id, now);

@@ -32,6 +32,8 @@ pub struct Passage {
     /// Segments that start before this offset are overdue. It outlives a failure, and they do not.
     overdue: u64,
     gone_since: Option<Instant>,
+    /// Its rows in memory were given up, and have not been read again yet.
+    pub was_spoiled: bool,
 }
 
 impl Passage {
@@ -116,7 +118,7 @@ impl Passage {
         chosen.sort_unstable();
         let mut failures = Vec::new();
         // The rows of a file that has gone cannot be read again, so no segment shares the next one's risk.
-        let waiting = if self.gone_since.is_some() { 0 } else { dock.most_sealed() };
+        let waiting = if self.gone_since.is_some() { 0 } else { dock.most_sealed };
         for (_, slot) in chosen {
             if sorter.is_spoiled || failures.len() == FAILURES_PER_FLUSH {
                 break;
@@ -156,6 +158,7 @@ impl Passage {
     pub fn commit(&mut self, dock: &mut Dock, now: Now) -> Option<Instant> {
         let Some((feed, sorter)) = self.reading.as_deref_mut() else { return Some(now.instant) };
         sorter.book(dock);
+        self.was_spoiled = sorter.is_spoiled;
         if sorter.is_spoiled {
             self.discard(dock);
             return Some(now.instant);
@@ -184,8 +187,9 @@ impl Passage {
     }
 }
 
-/// Streams the segments that have grown large, and seals those that are full.
+/// Streams the segments that have grown large, seals those that are full, and lands those that are sealed.
 fn tend_ripe(sorter: &mut Sorter, dock: &mut Dock, head: u64) -> Result<()> {
+    sorter.land_finished(dock)?;
     while let Some(&slot) = sorter.ripe.last() {
         if let Some(open) = sorter.open(slot) {
             let is_large = open.rows.len() >= dock.run.agent.limits.stream_after_bytes;

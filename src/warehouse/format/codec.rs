@@ -21,7 +21,7 @@ const PIECE: usize = 1 << 20;
 /// A block must fit the reader's buffer of 256 KiB, compressed or not.
 const SNAPPY_BLOCK: usize = 128 << 10;
 
-static SEATS: Seats = Seats::new(MOST_THREADS);
+static SEATS: Seats = Seats::new(MOST_THREADS + 1);
 
 /// Compresses some input into bytes that may follow others of their kind in a file.
 type Compress = fn(&[Bytes]) -> Result<Vec<u8>>;
@@ -53,7 +53,7 @@ impl Piecewise {
     }
 
     pub fn finish(mut self, sink: Sink) -> Result<()> {
-        self.jobs.run_here(|| (self.compress)(&self.piece), &mut |output| emit(output, sink))
+        self.jobs.finish(|| (self.compress)(&self.piece), &mut |output| emit(output, sink))
     }
 }
 
@@ -129,6 +129,6 @@ impl Zstd {
 }
 
 /// A sink is never given an empty buffer.
-pub fn emit(output: Vec<u8>, sink: Sink) -> Result<()> {
-    if output.is_empty() { Ok(()) } else { sink(output.into()) }
+pub fn emit(output: impl Into<Bytes>, sink: Sink) -> Result<()> {
+    Some(output.into()).filter(|bytes| !bytes.is_empty()).map_or(Ok(()), sink)
 }

@@ -1,4 +1,7 @@
 //! Runs the pieces of one file in parallel and returns their results in order.
+//!
+//! The caller is one of the threads. When the others have enough to do, it takes the next piece itself,
+//! so no core waits and none is fought over.
 
 use std::collections::VecDeque;
 use std::sync::LazyLock;
@@ -10,11 +13,11 @@ use crate::pool::{Pool, Task};
 
 /// More threads than this only wait for the parser, and each holds a few MiB.
 pub const MOST_THREADS: usize = 4;
-/// Pieces that wait for a thread, so that none idles while the parser waits for a core or the store.
-const QUEUED: usize = 2;
+/// For each helper: so many that it does not run out while the caller works on one.
+const PIECES: usize = 3;
 
 /// A pool of each size, shared by all files.
-static POOLS: LazyLock<[Pool; MOST_THREADS]> =
+static HELPERS: LazyLock<[Pool; MOST_THREADS - 1]> =
     LazyLock::new(|| std::array::from_fn(|index| Pool::new("compress", index + 1)));
 
 /// How many jobs of one kind all files together may have waiting or running, which bounds their memory.
@@ -43,62 +46,53 @@ impl Drop for Seat {
 }
 
 pub struct Jobs<T> {
-    threads: usize,
+    helpers: usize,
     seats: &'static Seats,
-    /// Oldest first, and never more than `threads` and `QUEUED`.
-    running: VecDeque<Task<T>>,
+    /// Oldest first.
+    undelivered: VecDeque<Task<T>>,
 }
 
 impl<T: Send + 'static> Jobs<T> {
     pub fn new(threads: usize, seats: &'static Seats) -> Self {
-        Self { threads: threads.min(MOST_THREADS), seats, running: VecDeque::new() }
+        Self { helpers: threads.clamp(1, MOST_THREADS) - 1, seats, undelivered: VecDeque::new() }
     }
 
-    /// Starts `job` once there is room, or runs it here if other files have every seat.
-    /// Earlier results go to `done`.
+    /// Gives `job` to a helper, or runs it here. The results that are ready go to `done`.
     pub fn start(
         &mut self,
         job: impl FnOnce() -> Result<T> + Send + 'static,
         done: &mut dyn FnMut(T) -> Result<()>,
     ) -> Result<()> {
-        if self.threads <= 1 {
-            return self.run_here(job, done);
-        }
-        while self.running.len() >= self.threads + QUEUED
-            || self.running.front().is_some_and(Task::is_finished)
-        {
-            self.deliver_oldest(done)?;
-        }
-        let seat = loop {
-            match self.seats.take() {
-                Some(seat) => break seat,
-                None if self.running.is_empty() => return self.run_here(job, done),
-                None => self.deliver_oldest(done)?,
-            }
-        };
-        self.running.push_back(POOLS[self.threads - 1].start(move || {
-            let _seat = seat;
-            job()
-        })?);
-        Ok(())
+        let most = PIECES * self.helpers;
+        let has_room = self.undelivered.iter().filter(|task| !task.is_finished()).count() < most;
+        self.undelivered.push_back(match has_room.then(|| self.seats.take()).flatten() {
+            Some(seat) => HELPERS[self.helpers - 1].start(move || {
+                let _seat = seat;
+                job()
+            }),
+            None => Task::Done(job()),
+        });
+        self.deliver(2 * most, done)
     }
 
     /// Runs `job` on this thread, and gives `done` every outstanding result, then the job's.
-    pub fn run_here(
+    pub fn finish(
         &mut self,
         job: impl FnOnce() -> Result<T>,
         done: &mut dyn FnMut(T) -> Result<()>,
     ) -> Result<()> {
-        let last = job()?;
-        while !self.running.is_empty() {
-            self.deliver_oldest(done)?;
-        }
-        done(last)
+        self.undelivered.push_back(Task::Done(job()));
+        self.deliver(0, done)
     }
 
-    fn deliver_oldest(&mut self, done: &mut dyn FnMut(T) -> Result<()>) -> Result<()> {
-        let Some(oldest) = self.running.pop_front() else { return Ok(()) };
-        done(oldest.wait()?)
+    /// Waits only while more than `most` are undelivered.
+    fn deliver(&mut self, most: usize, done: &mut dyn FnMut(T) -> Result<()>) -> Result<()> {
+        while let is_over = self.undelivered.len() > most
+            && let Some(oldest) = self.undelivered.pop_front_if(|oldest| is_over || oldest.is_finished())
+        {
+            done(oldest.wait()?)?;
+        }
+        Ok(())
     }
 }
 
@@ -132,7 +126,7 @@ mod tests {
             .start(move || Ok(if thread::current().id() == caller { "here" } else { "away" }), &mut done)
             .unwrap();
         release_second.send(()).unwrap();
-        busy.run_here(|| Ok("last"), &mut done).unwrap();
+        busy.finish(|| Ok("last"), &mut done).unwrap();
         assert_eq!(results, ["here", "first", "second", "last"]);
         assert_eq!(SEATS.free.load(Ordering::Relaxed), 2);
     }

@@ -36,12 +36,12 @@ impl Packer {
     }
 
     /// `rows` are whole rows from an [`super::Encoder`] of the same layout.
-    pub fn push(&mut self, rows: Vec<u8>, sink: Sink) -> Result<()> {
+    pub fn push(&mut self, rows: Bytes, sink: Sink) -> Result<()> {
         match &mut self.0 {
             Method::Plain => codec::emit(rows, sink),
-            Method::Piecewise(codec) => codec.push(rows.into(), sink),
+            Method::Piecewise(codec) => codec.push(rows, sink),
             Method::Zstd(codec) => codec.push(&rows, sink),
-            Method::Parquet(writer) => writer.push(rows.into(), sink),
+            Method::Parquet(writer) => writer.push(rows, sink),
         }
     }
 

@@ -9,6 +9,7 @@ mod local;
 mod location;
 mod object;
 mod reader;
+mod stage;
 
 use std::io::Read;
 use std::sync::Arc;

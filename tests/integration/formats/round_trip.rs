@@ -185,7 +185,7 @@ fn a_failing_sink_fails_the_file() {
     for codec in CODECS {
         let mut packer = Packer::new(&layout(Format::Raw, &every_kind()), codec, 2).unwrap();
         let mut sink = |_| anyhow::bail!("disk full");
-        let pushed = packer.push(vec![b'x'; 3 << 20], &mut sink);
+        let pushed = packer.push(vec![b'x'; 3 << 20].into(), &mut sink);
         let error = pushed.and_then(|()| packer.finish(&mut sink)).unwrap_err();
         assert_eq!(error.to_string(), "disk full");
     }

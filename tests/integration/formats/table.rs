@@ -124,7 +124,7 @@ pub fn pack(layout: &Layout, codec: Compression, threads: usize, buffers: &[Vec<
     };
     let mut packer = Packer::new(layout, codec, threads).unwrap();
     for buffer in buffers {
-        packer.push(buffer.clone(), &mut sink).unwrap();
+        packer.push(buffer.clone().into(), &mut sink).unwrap();
     }
     packer.finish(&mut sink).unwrap();
     file

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use logferry::warehouse::store::{self, Store};
 
-use super::contract::{contract, names, start, try_put};
+use super::contract::{contract, get, names, noise, start, try_put};
 
 fn open(url: &str) -> Arc<dyn Store> {
     store::open(url, &Default::default(), &Default::default()).unwrap()
@@ -37,4 +37,23 @@ fn strangers_in_a_folder_stop_nothing_and_a_file_in_the_way_is_named() {
     assert!(store.read("fifo").unwrap().is_none());
     let error = try_put(store, "fifo/a", "file", b"x").unwrap_err();
     assert!(error.to_string().ends_with("fifo/a"), "{error:#}");
+}
+
+#[test]
+fn files_that_end_around_a_page_or_a_chunk_read_back_when_written_side_by_side() {
+    let (open, content) = (backend(), noise(5 << 20));
+    let store = &*open("");
+    let lengths = [1 << 20, (1 << 20) + 1, (2 << 20) - 1, 2 << 20, (2 << 20) + 4096, (4 << 20) + 4097];
+    let mut uploads = lengths.map(|_| store.create("", "me").unwrap());
+    // Each has its own stretch of the noise, so a buffer that another file had left unchanged would show.
+    let part = |file: usize| content.slice(file * 999..).slice(..lengths[file]);
+    for start in (0..content.len()).step_by(300_001) {
+        for (file, upload) in uploads.iter_mut().enumerate().filter(|(file, _)| start < lengths[*file]) {
+            upload.write(part(file).slice(start..lengths[file].min(start + 300_001))).unwrap();
+        }
+    }
+    for (file, upload) in uploads.into_iter().enumerate() {
+        upload.publish(&file.to_string()).unwrap();
+        assert!(get(store, &file.to_string()) == part(file), "{} bytes", lengths[file]);
+    }
 }

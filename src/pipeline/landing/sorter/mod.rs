@@ -11,6 +11,7 @@ use self::publish::Leaving;
 use super::claims::{Claims, Covered};
 use super::dock::Dock;
 use super::router::Router;
+use super::shelf::CHUNK;
 use crate::pipeline::queue::Overtaken;
 use crate::pipeline::sieve::Taker;
 use crate::reject::Reject;
@@ -21,9 +22,6 @@ use crate::source::progress::Bookmark;
 use crate::warehouse::draft::Draft;
 use crate::warehouse::format::Encoder;
 use crate::warehouse::layout::Layout;
-
-/// What a streaming segment gathers between writes.
-const CHUNK: usize = 256 << 10;
 
 pub struct Sorter {
     log: Arc<Log>,

@@ -3,14 +3,15 @@
 //! Sealing is slow and changes nothing that readers see, so it goes on beside the parsing. Until a
 //! segment has landed, it holds the cursor and the lock as an open one does.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::{CHUNK, Extent, Open, Sorter};
 use crate::pipeline::landing::dock::Dock;
 use crate::pipeline::landing::router::Place;
 use crate::pipeline::queue::Overtaken;
+use crate::pool::Task;
 use crate::source::progress::Output;
-use crate::warehouse::draft::{Draft, HiddenFile, Sealed};
+use crate::warehouse::draft::{Draft, HiddenFile};
 use crate::warehouse::format::{Packer, extension};
 use crate::warehouse::segment::{self, Segment};
 
@@ -18,12 +19,18 @@ use crate::warehouse::segment::{self, Segment};
 pub struct Leaving {
     slot: usize,
     pub extent: Extent,
-    file: Sealed,
+    file: Task<HiddenFile>,
 }
 
 impl Sorter {
     /// Moves a segment's gathered rows into its hidden file, which it starts if need be.
     pub fn stream(&mut self, dock: &mut Dock, slot: usize) -> Result<()> {
+        self.write_out(dock, slot)?;
+        self.slots[slot].open.iter_mut().for_each(|open| open.rows = dock.shelf.take());
+        Ok(())
+    }
+
+    fn write_out(&mut self, dock: &mut Dock, slot: usize) -> Result<()> {
         if let Some(Open { draft: None, extent, .. }) = self.open(slot) {
             self.check_unpublished(dock, slot, &extent.clone())?;
             let place = &self.router.places[slot];
@@ -39,7 +46,7 @@ impl Sorter {
         let Some(Open { draft: Some(draft), rows, written, ripe_at, .. }) = &mut self.slots[slot].open else {
             return Ok(());
         };
-        let rows = std::mem::replace(rows, Vec::with_capacity(2 * CHUNK));
+        let rows = dock.shelf.lend(std::mem::take(rows));
         (dock.buffered, *written, *ripe_at) =
             (dock.buffered - rows.len(), *written + rows.len() as u64, CHUNK);
         draft.write(rows).inspect_err(|_| {
@@ -52,7 +59,7 @@ impl Sorter {
     /// order, the small syncs of landing would wait behind this one's large one.
     pub fn seal(&mut self, dock: &mut Dock, slot: usize, waiting: usize) -> Result<()> {
         self.land(dock, waiting)?;
-        self.stream(dock, slot)?;
+        self.write_out(dock, slot)?;
         if let Some(Open { draft: Some(draft), extent, .. }) = self.slots[slot].open.take() {
             (dock.uploads, dock.sealed) = (dock.uploads - 1, dock.sealed + 1);
             self.leaving.push_back(Leaving { slot, extent, file: draft.seal(dock.sealers.as_ref()) });
@@ -74,6 +81,13 @@ impl Sorter {
             self.name(dock, leaving).inspect_err(|_| self.is_spoiled = true)?;
         }
         Ok(())
+    }
+
+    /// Lands what it need not wait for. A disk has just emptied its cache for that file, so the syncs
+    /// of landing are quicker now than they will be.
+    pub fn land_finished(&mut self, dock: &mut Dock) -> Result<()> {
+        let finished = self.leaving.iter().take_while(|leaving| leaving.file.is_finished()).count();
+        self.land(dock, self.leaving.len() - finished)
     }
 
     fn name(&mut self, dock: &mut Dock, Leaving { slot, extent, file }: Leaving) -> Result<()> {
@@ -125,8 +139,10 @@ impl Sorter {
         for segment in listed.iter().filter(|segment| segment.day == place.day && segment.range().end > after)
         {
             if self.claims.is_ours(segment.end)? {
-                self.is_spoiled |= overlaps(segment.start);
-                ensure!(!overlaps(segment.start), Overtaken);
+                if overlaps(segment.start) {
+                    self.is_spoiled = true;
+                    bail!(Overtaken);
+                }
                 self.slots[slot].covered.add(segment.range());
                 self.log.state().marks.note_published(segment.end.position);
             }

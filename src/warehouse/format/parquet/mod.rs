@@ -54,7 +54,7 @@ impl Writer {
 
     pub fn finish(mut self, sink: Sink) -> Result<()> {
         let job = self.next_group();
-        self.jobs.run_here(job, &mut |chunks| append_group(&mut self.file, chunks, sink))?;
+        self.jobs.finish(job, &mut |chunks| append_group(&mut self.file, chunks, sink))?;
         let columns = self.file.schema_descr().num_columns();
         let mut footer = self.file.into_inner()?;
         use_original_orders(&mut footer, columns).context("the Parquet footer has an unexpected ending")?;

@@ -10,6 +10,7 @@ use super::HdfsStore;
 use super::session::Session;
 use super::writer::Writer;
 use crate::warehouse::store::location::child;
+use crate::warehouse::store::stage::Stage;
 use crate::warehouse::store::{Upload, hidden};
 use crate::{crash, retry};
 
@@ -23,10 +24,8 @@ pub struct HdfsUpload {
     folder: String,
     /// From the top of the filesystem.
     hidden: String,
-    /// `None` after a failure, and once sealed.
-    writer: Option<Writer>,
+    writer: Stage<Writer>,
     length: u64,
-    is_sealed: bool,
     published: bool,
 }
 
@@ -41,13 +40,12 @@ impl HdfsUpload {
             let (client, path) = (sessions.client(&session)?, hidden.clone());
             let created = sessions.run(&session, Writer::create(client, path, sessions.cluster.block_size));
             Ok(Self {
-                writer: Some(created.inspect_err(|_| failed.push(hidden.clone()))?),
+                writer: Stage::Writing(created.inspect_err(|_| failed.push(hidden.clone()))?),
                 store: store.clone(),
                 session,
                 folder: folder.into(),
                 hidden,
                 length: 0,
-                is_sealed: false,
                 published: false,
             })
         })?;
@@ -56,28 +54,17 @@ impl HdfsUpload {
         Ok(upload)
     }
 
-    fn take_writer(&mut self) -> Result<Writer> {
-        self.writer.take().context("an earlier write failed")
-    }
-
     fn send(&mut self, mut bytes: Bytes) -> Result<()> {
         while !bytes.is_empty() {
             let step = bytes.split_to(STEP.min(bytes.len()));
             self.length += step.len() as u64;
-            let writer = self.take_writer()?;
-            self.writer = Some(self.store.sessions.run(&self.session, writer.write(step))?);
+            self.writer.write(|writer| self.store.sessions.run(&self.session, writer.write(step)))?;
         }
         Ok(())
     }
 
     fn close(&mut self) -> Result<()> {
-        if !self.is_sealed {
-            let writer = self.take_writer()?;
-            self.store.sessions.run(&self.session, writer.close())?;
-            self.is_sealed = true;
-            crash::point("publish.sync");
-        }
-        Ok(())
+        self.writer.seal(|writer| self.store.sessions.run(&self.session, writer.close()))
     }
 
     fn test_length(&self) -> Result<()> {

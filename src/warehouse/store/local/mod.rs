@@ -7,23 +7,26 @@ mod spool;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use rustix::fs::{Advice, fadvise};
 
-use self::spool::Spool;
+use self::spool::{Spool, Spooler};
 use super::location::{Location, child};
+use super::stage::Stage;
 use super::{Entry, Store, Upload, hidden};
 use crate::{crash, retry};
 
 pub struct LocalStore {
     location: Location,
+    spooler: Arc<Spooler>,
 }
 
 impl LocalStore {
     pub fn new(location: Location) -> Self {
-        Self { location }
+        Self { location, spooler: Spooler::new() }
     }
 }
 
@@ -57,11 +60,10 @@ impl Store for LocalStore {
         .with_context(|| format!("cannot create a file in {parent}"))?;
         crash::point("publish.mkdir");
         Ok(Box::new(LocalUpload {
-            spool: Some(Spool::new(file)),
+            spool: Stage::Writing(self.spooler.spool(file)),
             folder: parent.into(),
             path,
             length: 0,
-            is_sealed: false,
         }))
     }
 
@@ -84,38 +86,30 @@ impl Store for LocalStore {
 }
 
 struct LocalUpload {
-    /// `None` after a failure, and once sealed.
-    spool: Option<Spool>,
+    spool: Stage<Spool>,
     folder: PathBuf,
     path: PathBuf,
     length: u64,
-    is_sealed: bool,
 }
 
 impl LocalUpload {
-    fn take_spool(&mut self) -> Result<Spool> {
-        self.spool.take().context("an earlier write failed")
-    }
-
     fn sync(&mut self) -> Result<()> {
-        if !self.is_sealed {
-            let file = self.take_spool()?.finish()?;
+        self.spool.seal(|spool| {
+            let file = spool.finish()?;
             // Never retried: after a failed sync the kernel may drop the pages and report success.
             file.sync_data()?;
             // Only a hint, for what went through the cache.
             let _ = fadvise(&file, 0, None, Advice::DontNeed);
-            self.is_sealed = true;
-            crash::point("publish.sync");
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
 
 impl Upload for LocalUpload {
     fn write(&mut self, bytes: Bytes) -> Result<()> {
         self.length += bytes.len() as u64;
-        let written = self.take_spool()?.write(bytes);
-        self.spool = Some(written.with_context(|| format!("cannot write to {}", self.folder.display()))?);
+        let written = self.spool.write(|spool| spool.write(bytes));
+        written.with_context(|| format!("cannot write to {}", self.folder.display()))?;
         crash::point("publish.write");
         Ok(())
     }

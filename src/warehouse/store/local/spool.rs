@@ -3,102 +3,135 @@
 //! Nobody on this machine is about to read it, and caching it would cost a quarter of a row's CPU time
 //! and displace the web server's files.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Write};
-use std::iter;
 use std::os::unix::fs::FileExt;
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::thread::{Builder, JoinHandle};
-use std::time::Duration;
+use std::sync::{Arc, Weak};
 
+use anyhow::Result;
 use bytes::Bytes;
+use memmap2::{Advice, MmapMut};
+use parking_lot::Mutex;
 use rustix::fs::{OFlags, fcntl_setfl};
 
-const CHUNK: usize = 1 << 20;
+use crate::pool::{Pool, Task};
+
+/// A file up to this size is written at once, through the cache.
+const SMALL: usize = 1 << 20;
+/// One huge page, which the kernel pins and hands to the disk whole: a third of the CPU of small ones.
+const CHUNK: usize = 2 << 20;
 /// What a direct write asks of its address, its offset and its length.
 const PAGE: usize = 4096;
-/// Chunks that may wait, as they do while the disk syncs another file.
-const QUEUED: usize = 4;
-const LULL: Duration = Duration::from_millis(10);
+/// The chunks of one file that may be on their way, as they are while the disk syncs another.
+const UNDER_WAY: usize = 2;
 
-pub struct Spool {
-    file: File,
-    gathered: Vec<Bytes>,
-    /// Started by the first whole chunk.
-    writer: Option<Writer>,
+/// What a store's large files share.
+pub struct Spooler {
+    /// Of one thread, so a file's chunks are written in order.
+    writer: Pool,
+    /// They go with the last large file.
+    spare: Mutex<Weak<Spare>>,
 }
 
-/// Its thread ends with the queue, or at an error.
-struct Writer {
-    queue: SyncSender<Vec<Bytes>>,
-    thread: JoinHandle<io::Result<()>>,
+/// Buffers that have been written out. The kernel would have to clear a new one.
+type Spare = Mutex<Vec<MmapMut>>;
+
+pub struct Spool {
+    spooler: Arc<Spooler>,
+    file: Arc<File>,
+    /// All of a file that is still small.
+    opening: Vec<Bytes>,
+    large: Option<Large>,
+}
+
+struct Large {
+    spare: Arc<Spare>,
+    chunk: Option<MmapMut>,
+    length: u64,
+    under_way: VecDeque<Task<()>>,
+}
+
+impl Spooler {
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self { writer: Pool::new("spool", 1), spare: Mutex::default() })
+    }
+
+    pub fn spool(self: &Arc<Self>, file: File) -> Spool {
+        Spool { spooler: self.clone(), file: Arc::new(file), opening: Vec::new(), large: None }
+    }
+
+    fn begin_large(&self, file: &File) -> Large {
+        // A filesystem that has no direct writes takes the same calls through its cache.
+        let _ = fcntl_setfl(file, OFlags::DIRECT);
+        let mut shared = self.spare.lock();
+        let spare = shared.upgrade().unwrap_or_default();
+        *shared = Arc::downgrade(&spare);
+        Large { spare, chunk: None, length: 0, under_way: VecDeque::new() }
+    }
 }
 
 impl Spool {
-    pub fn new(file: File) -> Self {
-        Self { file, gathered: Vec::new(), writer: None }
-    }
-
     /// An error may be that of an earlier write.
-    pub fn write(mut self, mut bytes: Bytes) -> io::Result<Self> {
-        while let room = CHUNK - self.gathered.iter().map(Bytes::len).sum::<usize>()
-            && bytes.len() >= room
-        {
-            self.gathered.push(bytes.split_to(room));
-            let writer = match &mut self.writer {
-                Some(writer) => writer,
-                none => none.insert(Writer::start(self.file.try_clone()?)?),
-            };
-            if writer.queue.send(std::mem::take(&mut self.gathered)).is_err() {
-                return Err(self.finish().err().unwrap_or_else(|| io::ErrorKind::BrokenPipe.into()));
+    pub fn write(mut self, bytes: Bytes) -> Result<Self> {
+        self.opening.push(bytes);
+        if self.large.is_some() || self.opening.iter().map(Bytes::len).sum::<usize>() > SMALL {
+            let large = self.large.get_or_insert_with(|| self.spooler.begin_large(&self.file));
+            for bytes in self.opening.drain(..) {
+                large.append(&bytes, &self.file, &self.spooler.writer)?;
             }
         }
-        self.gathered.push(bytes);
         Ok(self)
     }
 
     /// The file, once all is written to it. It is not synced.
-    pub fn finish(mut self) -> io::Result<File> {
-        match self.writer {
-            Some(Writer { queue, thread }) => {
-                // If the thread has ended, its own result says why.
-                let _ = queue.send(self.gathered);
-                drop(queue);
-                thread.join().map_err(|_| io::Error::other("the thread that writes a file panicked"))??;
-            }
-            None => self.gathered.iter().try_for_each(|bytes| self.file.write_all(bytes))?,
+    pub fn finish(self) -> Result<Arc<File>> {
+        self.opening.iter().try_for_each(|bytes| (&*self.file).write_all(bytes))?;
+        if let Some(mut large) = self.large {
+            large.send(&self.file, &self.spooler.writer)?;
+            large.under_way.into_iter().try_for_each(Task::wait)?;
         }
         Ok(self.file)
     }
 }
 
-impl Writer {
-    fn start(file: File) -> io::Result<Self> {
-        let (queue, chunks) = sync_channel(QUEUED);
-        Ok(Self {
-            queue,
-            thread: Builder::new().name("spool".to_owned()).spawn(|| write_direct(file, chunks))?,
-        })
+impl Large {
+    fn append(&mut self, mut rest: &[u8], file: &Arc<File>, writer: &Pool) -> Result<()> {
+        while !rest.is_empty() {
+            let chunk = match &mut self.chunk {
+                Some(chunk) => chunk,
+                none => none.insert(self.spare.lock().pop().map_or_else(new_chunk, Ok)?),
+            };
+            let count = (&mut chunk[self.length as usize % CHUNK..]).write(rest)?;
+            (rest, self.length) = (&rest[count..], self.length + count as u64);
+            if self.length.is_multiple_of(CHUNK as u64) {
+                self.send(file, writer)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn send(&mut self, file: &Arc<File>, writer: &Pool) -> Result<()> {
+        let Some(chunk) = self.chunk.take() else { return Ok(()) };
+        let offset = (self.length - 1) / CHUNK as u64 * CHUNK as u64;
+        let (file, spare, size) = (file.clone(), self.spare.clone(), (self.length - offset) as usize);
+        self.under_way.push_back(writer.start(move || {
+            write_chunk(&file, &chunk[..size], offset)?;
+            let mut spare = spare.lock();
+            spare.push(chunk);
+            spare.truncate(UNDER_WAY);
+            Ok(())
+        }));
+        let excess = self.under_way.len().saturating_sub(UNDER_WAY);
+        self.under_way.drain(..excess).try_for_each(Task::wait)
     }
 }
 
-/// Only the last of `chunks` may be short.
-fn write_direct(file: File, chunks: Receiver<Vec<Bytes>>) -> io::Result<()> {
-    // A filesystem that has no direct writes takes the same calls through its cache.
-    let _ = fcntl_setfl(&file, OFlags::DIRECT);
-    let mut offset = 0;
-    while let Ok(first) = chunks.recv() {
-        // A file that waits for rows holds no buffer.
-        let mut buffer = Vec::<u8>::with_capacity(PAGE + CHUNK);
-        let start = buffer.as_ptr().align_offset(PAGE);
-        for chunk in iter::once(first).chain(iter::from_fn(|| chunks.recv_timeout(LULL).ok())) {
-            buffer.resize(start, 0);
-            chunk.into_iter().for_each(|bytes| buffer.extend_from_slice(&bytes));
-            write_chunk(&file, &buffer[start..], offset)?;
-            offset += CHUNK as u64;
-        }
-    }
-    Ok(())
+fn new_chunk() -> io::Result<MmapMut> {
+    let chunk = MmapMut::map_anon(CHUNK)?;
+    // Only a hint.
+    let _ = chunk.advise(Advice::HugePage);
+    Ok(chunk)
 }
 
 fn write_chunk(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
