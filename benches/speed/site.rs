@@ -1,5 +1,6 @@
 //! One configuration of logferry, with empty state and an empty table.
 
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -41,12 +42,23 @@ pub struct Settings<'a> {
     /// Default: the site's own folder.
     pub warehouse_url: Option<&'a str>,
     pub search_url: Option<&'a str>,
+    /// As `taskset` takes them. Default: all.
+    pub cores: Option<&'a str>,
+    /// Whether a backfill names the logs, as it must where their rows have no time.
+    pub names_files: bool,
 }
 
 impl<'a> Settings<'a> {
     /// `combined` into plain text, in hourly partitions.
-    pub const FILES: Self =
-        Self { agent: "", pipeline: COMBINED, warehouse: Some(PLAIN), warehouse_url: None, search_url: None };
+    pub const FILES: Self = Self {
+        agent: "",
+        pipeline: COMBINED,
+        warehouse: Some(PLAIN),
+        warehouse_url: None,
+        search_url: None,
+        cores: None,
+        names_files: false,
+    };
 
     pub fn bulk(url: &'a str) -> Self {
         Self { warehouse: None, search_url: Some(url), ..Self::FILES }
@@ -55,7 +67,9 @@ impl<'a> Settings<'a> {
 
 pub struct Site {
     folder: TempDir,
-    binary: PathBuf,
+    program: Vec<OsString>,
+    /// The arguments of a backfill.
+    backfill: Vec<String>,
     pub table: Folder,
 }
 
@@ -83,16 +97,24 @@ impl Site {
         fs::write(folder.path().join("agent.toml"), text)?;
         fs::create_dir(folder.path().join("table"))?;
         let table = Folder::new(folder.path().join("table"));
-        Ok(Self { folder, binary: bench.options.binary.clone(), table })
+        let taskset = settings.cores.into_iter().flat_map(|cores| ["taskset", "-c", cores]);
+        let program = taskset.map(OsString::from).chain([bench.options.binary.clone().into()]).collect();
+        let mut backfill = vec!["--backfill".to_owned(), FIRST_DAY.to_owned()];
+        backfill.extend(settings.names_files.then(|| logs.to_string()));
+        Ok(Self { folder, program, backfill, table })
     }
 
     pub fn table_path(&self) -> PathBuf {
         self.folder.path().join("table")
     }
 
-    pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(&self.binary);
-        command.arg("--config").arg(self.folder.path().join("agent.toml")).args(arguments);
+    pub fn command(&self, arguments: &[impl AsRef<OsStr>]) -> Command {
+        let mut command = Command::new(&self.program[0]);
+        command
+            .args(&self.program[1..])
+            .arg("--config")
+            .arg(self.folder.path().join("agent.toml"))
+            .args(arguments);
         command
     }
 
@@ -101,7 +123,7 @@ impl Site {
     }
 
     pub fn start_service(&self) -> Result<Process> {
-        Process::start(&mut self.command(&[]))
+        Process::start(&mut self.command(&[""; 0]))
     }
 
     /// Ships until `count` finds `expected` rows. `count` is given the site's own table.
@@ -113,7 +135,7 @@ impl Site {
     ) -> Result<Cost> {
         let cost = match form {
             Form::Once => self.run(&["--once"])?,
-            Form::Backfill => self.run(&["--backfill", FIRST_DAY])?,
+            Form::Backfill => process::run(&mut self.command(&self.backfill))?,
             Form::Service => {
                 let mut service = self.start_service()?;
                 service.run_until(|| is_complete(count(&mut self.table)?, expected))?;
@@ -123,6 +145,18 @@ impl Site {
         expect_rows(count(&mut self.table)?, expected)?;
         Ok(cost)
     }
+}
+
+/// Ends the title of a table whose results are given for each of [`FORMS`].
+pub const EACH_FORM: &str = "service / `--once` / `--backfill`";
+
+/// The medians of several runners through each form, all taking turns.
+pub fn in_each_form<const N: usize>(
+    bench: &Bench,
+    mut run: impl FnMut(usize, Form) -> Result<Cost>,
+) -> Result<[[Cost; FORMS.len()]; N]> {
+    let costs = bench.in_turns(N * FORMS.len(), |turn| run(turn % N, FORMS[turn / N].1))?;
+    Ok(std::array::from_fn(|runner| std::array::from_fn(|form| costs[form * N + runner])))
 }
 
 /// The usual measurement: the whole corpus into a new local table.

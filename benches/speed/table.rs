@@ -9,9 +9,9 @@ pub enum Target {
     None,
 }
 
-/// A number, and the words that follow it.
+/// A number, or one for each form of logferry, and the words that follow.
 pub struct Figure {
-    value: f64,
+    values: Vec<f64>,
     unit: String,
     target: Target,
 }
@@ -30,19 +30,24 @@ pub struct Table {
 
 impl Figure {
     pub fn new(value: f64, unit: impl Into<String>, target: Target) -> Self {
-        Self { value, unit: unit.into(), target }
+        Self::each([value], unit, target)
+    }
+
+    pub fn each(values: impl IntoIterator<Item = f64>, unit: impl Into<String>, target: Target) -> Self {
+        Self { values: values.into_iter().collect(), unit: unit.into(), target }
     }
 
     fn is_miss(&self) -> bool {
-        match self.target {
-            Target::AtLeast(least) => self.value < least,
-            Target::AtMost(most) => self.value > most,
+        self.values.iter().any(|value| match self.target {
+            Target::AtLeast(least) => *value < least,
+            Target::AtMost(most) => *value > most,
             Target::None => false,
-        }
+        })
     }
 
     fn describe(&self) -> String {
-        let text = format!("{}{}", rounded(self.value), self.unit);
+        let values: Vec<_> = self.values.iter().copied().map(rounded).collect();
+        let text = format!("{}{}", values.join(" / "), self.unit);
         let verdict = if self.is_miss() { ", **missed**" } else { "" };
         match self.target {
             Target::AtLeast(least) => format!("{text} (≥ {least}{verdict})"),

@@ -2,16 +2,15 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::process::Command;
 
 use anyhow::Result;
 
 use super::LINES;
 use crate::Bench;
 use crate::corpus::{Corpus, Recipe};
-use crate::far_end::{Folder, expect_rows, visible_files};
-use crate::process::{self, Cost, cost_here};
-use crate::site::{Form, Settings, Site};
+use crate::far_end::{Folder, visible_files};
+use crate::process::{Cost, cost_here};
+use crate::site::{EACH_FORM, FORMS, Form, PLAIN, Settings, Site, in_each_form};
 use crate::table::{Figure, Target};
 
 /// The library alone, at logferry's level, on rows that are in memory.
@@ -42,47 +41,47 @@ fn zstd(rows: &[u8]) -> Result<()> {
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     let corpus = Recipe::new(bench.scaled(2 * LINES)).make()?;
-    bench.table.begin(&format!("Codecs and cores ({})", corpus.describe()));
+    bench.table.begin(&format!("Codecs and cores ({}; {EACH_FORM})", corpus.describe()));
     let mut site = Site::new(bench, &corpus, Settings::FILES)?;
     site.ship(Form::Once, corpus.records, Folder::rows)?;
     let rows =
         visible_files(&site.table_path())?.iter().map(fs::read).collect::<io::Result<Vec<_>>>()?.concat();
-    let (plain, size) = on_cores(bench, &corpus, "compression = 'none'", "0")?;
-    bench.table.row("plain, one core", plain, &[size]);
+    let ([plain @ [_, once, _]], size) = on_cores(bench, &corpus, PLAIN, ["0"])?;
+    bench.table.row("plain, one core", once, &[size]);
     for (name, keys, codec) in CASES {
         if !bench.wants(name) {
             continue;
         }
-        let (one, size) = on_cores(bench, &corpus, keys, "0")?;
+        let ([one, two], size) = on_cores(bench, &corpus, keys, ["0", "0,1"])?;
         let mut figures = vec![size];
         if let Some(codec) = codec {
             let own = bench.median(|| cost_here(|| codec(&rows)))?.cpu;
-            figures.push(Figure::new(
-                (one.cpu - plain.cpu) / own,
-                "x the codec's own cost",
-                Target::AtMost(1.2),
-            ));
+            let added = one.iter().zip(plain).map(|(one, plain)| (one.cpu - plain.cpu) / own);
+            figures.push(Figure::each(added, "x the codec's own cost", Target::AtMost(1.2)));
         }
-        bench.table.row(&format!("{name}, one core"), one, &figures);
-        let (two, _) = on_cores(bench, &corpus, keys, "0,1")?;
-        let gain = Figure::new(one.wall / two.wall, "x the speed of one core", Target::AtLeast(1.8));
-        bench.table.row(&format!("{name}, two cores"), two, &[gain]);
+        bench.table.row(&format!("{name}, one core"), one[1], &figures);
+        // The service's last rows wait for the flush, on any number of cores.
+        let gains = one.iter().zip(two).skip(1).map(|(one, two)| one.wall / two.wall);
+        let gain = Figure::each(gains, "x the speed of one core, without the service", Target::AtLeast(1.8));
+        bench.table.row(&format!("{name}, two cores"), two[1], &[gain]);
     }
     Ok(())
 }
 
-/// The cost of `--once` into daily partitions, and the size of its files.
-fn on_cores(bench: &Bench, corpus: &Corpus, keys: &str, cores: &str) -> Result<(Cost, Figure)> {
+/// The costs into daily partitions on each choice of cores, and the size of the files.
+fn on_cores<const N: usize>(
+    bench: &Bench,
+    corpus: &Corpus,
+    keys: &str,
+    cores: [&str; N],
+) -> Result<([[Cost; FORMS.len()]; N], Figure)> {
     let (keys, mut megabytes) = (format!("{keys}\npartition = 'dt={{time:%Y%m%d}}'"), 0.0);
-    let cost = bench.median(|| {
-        let mut site = Site::new(bench, corpus, Settings { warehouse: Some(&keys), ..Settings::FILES })?;
-        let once = site.command(&["--once"]);
-        let cost = process::run(
-            Command::new("taskset").args(["-c", cores]).arg(once.get_program()).args(once.get_args()),
-        )?;
-        expect_rows(site.table.rows()?, corpus.records)?;
+    let costs = in_each_form(bench, |runner, form| {
+        let settings = Settings { warehouse: Some(&keys), cores: Some(cores[runner]), ..Settings::FILES };
+        let mut site = Site::new(bench, corpus, settings)?;
+        let cost = site.ship(form, corpus.records, Folder::rows)?;
         megabytes = site.table.megabytes();
         Ok(cost)
     })?;
-    Ok((cost, Figure::new(megabytes, " MB", Target::None)))
+    Ok((costs, Figure::new(megabytes, " MB", Target::None)))
 }

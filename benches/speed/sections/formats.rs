@@ -7,10 +7,10 @@ use encoding_rs::{GBK, UTF_16LE};
 
 use super::LINES;
 use crate::Bench;
-use crate::corpus::{Corpus, Recipe, scratch};
+use crate::corpus::{Recipe, scratch};
 use crate::dialect::{self, Dialect};
 use crate::far_end::Folder;
-use crate::site::{COMBINED, Form, PLAIN, Settings, Site};
+use crate::site::{COMBINED, EACH_FORM, PLAIN, Settings, Site, in_each_form};
 use crate::table::{Figure, Target};
 
 pub const CRAWLER: &str = r#"strip_thread_marker = true
@@ -119,24 +119,24 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     )?;
     fs::write(aids.path().join("key"), "a key that hides nothing")?;
     let reference = usual.make()?;
-    bench.table.begin("Parsers, encodings, transforms and encoders");
-    let once = |bench: &Bench, corpus: &Corpus, settings: Settings| {
-        Site::new(bench, corpus, settings)?.ship(Form::Once, corpus.records, Folder::rows)
-    };
+    bench.table.begin(&format!("Parsers, encodings, transforms and encoders ({EACH_FORM})"));
     for case in parsers(usual).into_iter().chain(rules_and_encoders(usual, &aids.path().to_string_lossy())) {
         if !bench.wants(case.name) {
             continue;
         }
         let corpus = case.recipe.make()?;
+        let (pipeline, warehouse) = (&case.pipeline, Some(case.warehouse));
         let settings =
-            Settings { pipeline: &case.pipeline, warehouse: Some(case.warehouse), ..Settings::FILES };
+            Settings { pipeline, warehouse, names_files: case.warehouse == TIMELESS, ..Settings::FILES };
         let runners = [(&reference, Settings::FILES), (&corpus, settings)];
-        let costs = bench.in_turns(2, |runner| once(bench, runners[runner].0, runners[runner].1))?;
-        let (usual_cost, cost) = (costs[0], costs[1]);
-        let speed = corpus.megabytes() / cost.cpu;
-        let usual_speed = reference.megabytes() / usual_cost.cpu;
-        let ratio = Figure::new(usual_speed / speed, "x `combined`", case.target);
-        bench.table.row(case.name, cost, &[Figure::new(speed, " MB/s", Target::None), ratio]);
+        let [usual, own @ [_, once, _]] = in_each_form(bench, |runner, form| {
+            let (corpus, settings) = runners[runner];
+            Site::new(bench, corpus, settings)?.ship(form, corpus.records, Folder::rows)
+        })?;
+        let sizes = reference.megabytes() / corpus.megabytes();
+        let ratios = own.iter().zip(usual).map(|(own, usual)| own.cpu / usual.cpu * sizes);
+        let speed = Figure::new(corpus.megabytes() / once.cpu, " MB/s", Target::None);
+        bench.table.row(case.name, once, &[speed, Figure::each(ratios, "x `combined`", case.target)]);
     }
     Ok(())
 }

@@ -8,31 +8,41 @@ use anyhow::{Result, ensure};
 use super::LINES;
 use crate::Bench;
 use crate::corpus::{Corpus, Recipe};
-use crate::far_end::{Folder, expect_rows, is_complete};
+use crate::far_end::{expect_rows, is_complete};
 use crate::process::Cost;
 use crate::sink::Sink;
-use crate::site::{Form, Settings, Site};
+use crate::site::{EACH_FORM, FORMS, Settings, Site};
 use crate::table::{Figure, Target};
 
 const GZIP: &str = "compression = 'gzip'";
 const OUTAGE: Duration = Duration::from_secs(10);
 
 pub fn run(bench: &mut Bench) -> Result<()> {
-    bench.table.begin("Memory, with a warehouse and an index at once");
+    bench.table.begin(&format!("Memory, with a warehouse and an index at once ({EACH_FORM})"));
     for times in [1, 10] {
-        let cases = [("gzip", GZIP, 64.0), ("Parquet", "format = 'parquet'", 128.0)]
-            .map(|(name, keys, most)| (format!("{name}, {times}x the input"), keys, most));
+        let cases = [
+            ("gzip", GZIP, 64.0),
+            ("zstd", "compression = 'zstd'", 64.0),
+            ("Parquet", "format = 'parquet'", 128.0),
+        ]
+        .map(|(name, keys, most)| (format!("{name}, {times}x the input"), keys, most));
         let cases: Vec<_> = cases.into_iter().filter(|(name, ..)| bench.wants(name)).collect();
         if cases.is_empty() {
             continue;
         }
         let corpus = Recipe::new(bench.scaled(times * LINES)).make()?;
         for (name, keys, most) in cases {
-            let sink = Sink::start()?;
-            let cost =
-                both_outputs(bench, &corpus, keys, &sink)?.ship(Form::Once, corpus.records, Folder::rows)?;
-            expect_rows(sink.documents(), corpus.records)?;
-            bench.table.row(&name, cost, &[Figure::new(cost.peak()?, " MiB", Target::AtMost(most))]);
+            let ship = |(_, form)| {
+                let sink = Sink::start()?;
+                let mut site = both_outputs(bench, &corpus, keys, &sink)?;
+                let cost =
+                    site.ship(form, corpus.records, |table| Ok(table.rows()?.min(sink.documents())))?;
+                expect_rows(site.table.rows()?.max(sink.documents()), corpus.records)?;
+                Ok(cost)
+            };
+            let costs = FORMS.into_iter().map(ship).collect::<Result<Vec<_>>>()?;
+            let peaks = costs.iter().map(Cost::peak).collect::<Result<Vec<_>>>()?;
+            bench.table.row(&name, costs[1], &[Figure::each(peaks, " MiB", Target::AtMost(most))]);
         }
     }
     if bench.wants("outage") {

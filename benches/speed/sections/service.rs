@@ -70,7 +70,8 @@ pub fn idle(bench: &mut Bench) -> Result<()> {
         let mut site = Site::new(bench, &corpus, settings)?;
         let first = site.ship(Form::Once, corpus.records, Folder::rows)?;
         if files > 1 {
-            bench.table.row(&format!("{name}: the first `--once`"), first, &[]);
+            let peak = Figure::new(first.peak()?, " MiB", Target::AtMost(64.0));
+            bench.table.row(&format!("{name}: the first `--once`"), first, &[peak]);
             let again = bench.median(|| site.ship(Form::Once, corpus.records, Folder::rows))?;
             bench.table.row(
                 &format!("{name}: `--once` again"),
