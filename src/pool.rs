@@ -27,7 +27,7 @@ impl Pool {
         match catch_unwind(AssertUnwindSafe(|| Some(self.0.as_ref()?.spawn_blocking(work)))) {
             Ok(Some(handle)) => Task::UnderWay(handle),
             _ => Task::Done(Err(anyhow!(
-                "cannot start a thread; raise the limit on tasks, or set `threads = 1`"
+                "cannot start a thread; raise the limit on tasks, or lower `threads`"
             ))),
         }
     }

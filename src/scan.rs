@@ -70,6 +70,7 @@ impl Needle {
 
     /// A guess at how far away it is, of less than 16 bytes. 0 is none.
     pub fn mostly_after(self, usual_distance: usize) -> Self {
+        assert!(usual_distance < 16);
         Self { usual_distance, ..self }
     }
 

@@ -65,8 +65,13 @@ impl StateDir {
     }
 
     pub fn remember_host(&self, host: &str) {
+        let remember = || {
+            replace(&self.0.join("host"), |mut file| writeln!(file, "{host}"))?;
+            // Unlike the cursors it is no cache, so its name must last.
+            File::open(&self.0)?.sync_all()
+        };
         if self.remembered_host().is_none()
-            && let Err(error) = replace(&self.0.join("host"), |mut file| writeln!(file, "{host}"))
+            && let Err(error) = remember()
         {
             tracing::warn!(%error, "cannot remember the host name in `state_dir`; set `host`, or renaming the machine will double rows");
         }

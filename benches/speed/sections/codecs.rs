@@ -68,7 +68,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     Ok(())
 }
 
-/// The costs into daily partitions on each choice of cores, and the size of the files.
+/// The costs into daily partitions on each choice of cores, and the size of the files from `--once` on the first.
 fn on_cores<const N: usize>(
     bench: &Bench,
     corpus: &Corpus,
@@ -80,7 +80,9 @@ fn on_cores<const N: usize>(
         let settings = Settings { warehouse: Some(&keys), cores: Some(cores[runner]), ..Settings::FILES };
         let mut site = Site::new(bench, corpus, settings)?;
         let cost = site.ship(form, corpus.records, Folder::rows)?;
-        megabytes = site.table.megabytes();
+        if (runner, form) == (0, Form::Once) {
+            megabytes = site.table.megabytes();
+        }
         Ok(cost)
     })?;
     Ok((costs, Figure::new(megabytes, " MB", Target::None)))

@@ -128,7 +128,10 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         let (pipeline, warehouse) = (&case.pipeline, Some(case.warehouse));
         let settings =
             Settings { pipeline, warehouse, names_files: case.warehouse == TIMELESS, ..Settings::FILES };
-        let runners = [(&reference, Settings::FILES), (&corpus, settings)];
+        let runners = [
+            (&reference, Settings { names_files: settings.names_files, ..Settings::FILES }),
+            (&corpus, settings),
+        ];
         let [usual, own @ [_, once, _]] = in_each_form(bench, |runner, form| {
             let (corpus, settings) = runners[runner];
             Site::new(bench, corpus, settings)?.ship(form, corpus.records, Folder::rows)

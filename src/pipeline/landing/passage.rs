@@ -57,12 +57,12 @@ impl Passage {
             && sorter.places() < MOST_PLACES
             && (total == 0 || dock.buffered <= limits.buffer_bytes)
         {
-            tend_ripe(sorter, dock, feed.head.offset())?;
+            tend(sorter, dock, feed.head.offset())?;
             sorter.block_start = feed.head.clone();
             let Some(size) = feed.next_block(&mut Sorting(sorter, dock))? else { break };
             total += size;
         }
-        tend_ripe(sorter, dock, feed.head.offset())?;
+        tend(sorter, dock, feed.head.offset())?;
         Ok(total)
     }
 
@@ -187,15 +187,23 @@ impl Passage {
     }
 }
 
-/// Streams the segments that have grown large, seals those that are full, and lands those that are sealed.
-fn tend_ripe(sorter: &mut Sorter, dock: &mut Dock, head: u64) -> Result<()> {
+/// Lands the segments that are sealed, seals those that are stale or full, and streams those that have grown large.
+fn tend(sorter: &mut Sorter, dock: &mut Dock, head: u64) -> Result<()> {
     sorter.land_finished(dock)?;
+    let is_stale = |open: &Open| open.draft.is_some() && open.extent.end.position.offset + STALE_AFTER < head;
+    // Alone, a stale one is in nobody's way.
+    let stale = (dock.uploads > 1).then(|| sorter.all_open().find(|(_, open)| is_stale(open))).flatten();
+    if let Some((slot, _)) = stale {
+        sorter.seal(dock, slot, 0)?;
+    }
     while let Some(&slot) = sorter.ripe.last() {
         if let Some(open) = sorter.open(slot) {
             let is_large = open.rows.len() >= dock.run.agent.limits.stream_after_bytes;
+            // One upload is kept for publishing the segments that never stream.
+            let has_room = dock.uploads + 1 < MOST_UPLOADS;
             if open.written + open.rows.len() as u64 >= dock.full_size() {
                 sorter.seal(dock, slot, 0)?;
-            } else if open.draft.is_some() || (is_large && make_room(sorter, dock, head)?) {
+            } else if open.draft.is_some() || (is_large && has_room) {
                 sorter.stream(dock, slot)?;
             } else {
                 sorter.defer(slot);
@@ -204,15 +212,4 @@ fn tend_ripe(sorter: &mut Sorter, dock: &mut Dock, head: u64) -> Result<()> {
         sorter.ripe.pop();
     }
     Ok(())
-}
-
-/// Returns whether another segment may stream.
-fn make_room(sorter: &mut Sorter, dock: &mut Dock, head: u64) -> Result<bool> {
-    let is_stale = |open: &Open| open.draft.is_some() && open.extent.end.position.offset + STALE_AFTER < head;
-    let stale = sorter.all_open().find(|(_, open)| is_stale(open)).map(|(slot, _)| slot);
-    if let Some(slot) = stale.filter(|_| dock.uploads + 1 >= MOST_UPLOADS) {
-        sorter.seal(dock, slot, 0)?;
-    }
-    // One is kept for publishing the segments that never stream.
-    Ok(dock.uploads + 1 < MOST_UPLOADS)
 }

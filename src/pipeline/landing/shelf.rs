@@ -16,7 +16,11 @@ type Buffers = Mutex<Vec<Vec<u8>>>;
 
 /// It holds no more than were in use at once, and frees them when it is dropped.
 #[derive(Default)]
-pub struct Shelf(Arc<Buffers>);
+pub struct Shelf {
+    buffers: Arc<Buffers>,
+    /// Only as many come back. A segment that never streamed may have a buffer just like ours.
+    taken: usize,
+}
 
 struct Lent {
     rows: Vec<u8>,
@@ -24,16 +28,18 @@ struct Lent {
 }
 
 impl Shelf {
-    pub fn take(&self) -> Vec<u8> {
-        self.0.lock().pop().unwrap_or_else(|| Vec::with_capacity(CAPACITY))
+    pub fn take(&mut self) -> Vec<u8> {
+        self.taken += 1;
+        self.buffers.lock().pop().unwrap_or_else(|| Vec::with_capacity(CAPACITY))
     }
 
     /// The buffer comes back when the last of these bytes is dropped.
-    pub fn lend(&self, rows: Vec<u8>) -> Bytes {
-        match rows.capacity() {
-            CAPACITY => Bytes::from_owner(Lent { rows, shelf: Arc::downgrade(&self.0) }),
-            _ => rows.into(),
+    pub fn lend(&mut self, rows: Vec<u8>) -> Bytes {
+        if rows.capacity() != CAPACITY || self.taken == 0 {
+            return rows.into();
         }
+        self.taken -= 1;
+        Bytes::from_owner(Lent { rows, shelf: Arc::downgrade(&self.buffers) })
     }
 }
 
@@ -58,7 +64,7 @@ mod tests {
 
     #[test]
     fn a_buffer_comes_back_empty_and_only_when_nobody_reads_it() {
-        let shelf = Shelf::default();
+        let mut shelf = Shelf::default();
         let mut rows = shelf.take();
         rows.extend_from_slice(b"one\ntwo\n");
         let address = rows.as_ptr();
@@ -69,5 +75,13 @@ mod tests {
         drop(second);
         let again = shelf.take();
         assert_eq!((again.as_ptr(), again.len()), (address, 0));
+    }
+
+    #[test]
+    fn it_keeps_no_more_than_it_gave_out() {
+        let mut shelf = Shelf::default();
+        let _streaming = shelf.take();
+        (0..10).for_each(|_| drop(shelf.lend(Vec::with_capacity(CAPACITY))));
+        assert_eq!(shelf.buffers.lock().len(), 1);
     }
 }

@@ -15,6 +15,8 @@ use super::jobs::{Jobs, MOST_THREADS, Seats};
 pub const GZIP_LEVEL: u32 = 2;
 const GZIP_WINDOW_BITS: u8 = 15;
 pub const ZSTD_LEVEL: i32 = 1;
+/// Two keep up with the parser, and each open file has its own, at 3 MiB apiece.
+const ZSTD_THREADS: usize = 2;
 
 /// The input of one job. A file no larger than this starts no thread.
 const PIECE: usize = 1 << 20;
@@ -104,7 +106,7 @@ impl Zstd {
     pub fn new(threads: usize) -> Result<Self> {
         let mut encoder = zstd::Encoder::new(Vec::new(), ZSTD_LEVEL).context("cannot start zstd")?;
         encoder.include_checksum(true)?;
-        let workers = threads.min(MOST_THREADS) as u32;
+        let workers = threads.min(ZSTD_THREADS) as u32;
         Ok(Self { encoder, workers, opening: (workers > 1).then(Vec::new) })
     }
 

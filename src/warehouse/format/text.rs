@@ -65,6 +65,7 @@ impl Encoder {
             match row.cells.get(*field) {
                 None | Some(Cell::Null) => pen.extend_snippet(&self.null),
                 Some(Cell::Digits(at)) if is_safe => pen.extend_range(row.text.as_bytes(), at),
+                Some(Cell::Int(number)) if is_safe => push_plain(&mut pen, Value::Int(*number)),
                 Some(Cell::Time(at)) if is_safe && *column == ColumnType::Timestamp => {
                     push_plain(&mut pen, Value::Time(&row.moments[usize::from(*at)]));
                 }

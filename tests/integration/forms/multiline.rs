@@ -18,6 +18,19 @@ columns = ["message"]
 const LOG: &str = "logs/app.log";
 
 #[test]
+fn a_stop_just_after_a_record_has_grown_still_publishes_it() {
+    let site = Site::new(APP);
+    site.append(LOG, "2026-03-14T00:00:00Z a\n");
+    let service = site.serve();
+    eventually(1.0, || service.metric("lines_read_total", ""));
+    // The last record is held back, so the read that finds the growth is the last before the stop.
+    site.append(LOG, "\tat x\n2026-03-14T00:00:01Z b\n");
+    eventually(true, || service.metric("read_bytes_total", "") > 23.0);
+    service.stop();
+    assert_eq!(site.rows("warehouse").first().map(String::as_str), Some("a\\n\\\tat x"));
+}
+
+#[test]
 fn lines_that_come_before_the_flush_join_their_record() {
     let site = Site::new(APP);
     site.append(LOG, "2026-03-14T00:00:00Z a\n");

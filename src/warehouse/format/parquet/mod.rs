@@ -25,7 +25,7 @@ use crate::warehouse::layout::Column;
 /// The most encoded rows in a row group, unless one push brings more.
 const ROW_GROUP: usize = 8 << 20;
 
-/// Two threads keep up with the parser, and each holds a row group.
+/// Each holds a row group. Two keep up with the parser, which encodes the next itself if they do not.
 static SEATS: Seats = Seats::new(2);
 
 pub struct Writer {
