@@ -190,11 +190,12 @@ impl Passage {
 /// Lands the segments that are sealed, seals those that are stale or full, and streams those that have grown large.
 fn tend(sorter: &mut Sorter, dock: &mut Dock, head: u64) -> Result<()> {
     sorter.land_finished(dock)?;
+    let waiting = dock.most_sealed - 1;
     let is_stale = |open: &Open| open.draft.is_some() && open.extent.end.position.offset + STALE_AFTER < head;
     // Alone, a stale one is in nobody's way.
     let stale = (dock.uploads > 1).then(|| sorter.all_open().find(|(_, open)| is_stale(open))).flatten();
     if let Some((slot, _)) = stale {
-        sorter.seal(dock, slot, 0)?;
+        sorter.seal(dock, slot, waiting)?;
     }
     while let Some(&slot) = sorter.ripe.last() {
         if let Some(open) = sorter.open(slot) {
@@ -202,7 +203,7 @@ fn tend(sorter: &mut Sorter, dock: &mut Dock, head: u64) -> Result<()> {
             // One upload is kept for publishing the segments that never stream.
             let has_room = dock.uploads + 1 < MOST_UPLOADS;
             if open.written + open.rows.len() as u64 >= dock.full_size() {
-                sorter.seal(dock, slot, 0)?;
+                sorter.seal(dock, slot, waiting)?;
             } else if open.draft.is_some() || (is_large && has_room) {
                 sorter.stream(dock, slot)?;
             } else {

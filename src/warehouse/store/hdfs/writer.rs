@@ -19,7 +19,8 @@ const PIECE: usize = 256 << 10;
 /// A window that stays shut for this long may mean a failed DataNode.
 const STALL: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
-const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+/// A sync that took longer was busy with the file's bytes, which says nothing of the NameNode.
+const LONGEST_FIRST_PAUSE: Duration = Duration::from_millis(25);
 
 pub struct Writer {
     file: FileWriter,
@@ -75,7 +76,7 @@ impl Writer {
             self.sync().await?;
         }
         // The sync shows how long this cluster takes over such a step, so a slow one is asked less.
-        let pause = started.elapsed().clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        let pause = started.elapsed().clamp(SHORTEST_PAUSE, LONGEST_FIRST_PAUSE);
         tokio::select! {
             biased;
             closed = self.file.close() => return closed,
@@ -101,7 +102,10 @@ impl Writer {
 async fn last_block_reported(client: &Client, path: &str, length: u64, mut pause: Duration) {
     loop {
         sleep(pause).await;
-        if client.read(path).await.is_ok_and(|file| file.file_length() as u64 == length) {
+        let asked = Instant::now();
+        let is_reported = client.read(path).await.is_ok_and(|file| file.file_length() as u64 == length);
+        pause = pause.max(asked.elapsed());
+        if is_reported {
             // A reply may be on its way.
             return sleep(pause).await;
         }
