@@ -8,6 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use tempfile::NamedTempFile;
 
 const POLL: Duration = Duration::from_millis(4);
+/// Longer than a wait for the disk.
+const REST: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(900);
 
 #[derive(Clone, Copy, Default)]
@@ -87,6 +89,23 @@ impl Process {
         self.so_far()
     }
 
+    /// As [`Self::run_until`], but asks only once the process has rested, and each second. Reading its output back
+    /// from the disk would add a tenth to its CPU time.
+    pub fn run_until_counted(&mut self, mut is_done: impl FnMut() -> Result<bool>) -> Result<Cost> {
+        let clock = self.clock()?;
+        let (mut cpu, mut worked, mut asked) = (0.0, Instant::now(), Instant::now());
+        self.run_until(|| {
+            if read_clock(clock) > cpu + REST.as_secs_f64() / 10.0 {
+                (cpu, worked) = (read_clock(clock), Instant::now());
+            }
+            if worked.elapsed() < REST && asked.elapsed() < Duration::from_secs(1) {
+                return Ok(false);
+            }
+            asked = Instant::now();
+            is_done()
+        })
+    }
+
     /// What it costs while `work` goes on.
     pub fn cost_during(&mut self, work: impl FnOnce() -> Result<()>) -> Result<Cost> {
         let before = self.so_far()?;
@@ -114,11 +133,15 @@ impl Process {
 
     fn so_far(&mut self) -> Result<Cost> {
         self.sample_memory();
+        Ok(Cost { cpu: read_clock(self.clock()?), wall: self.started.elapsed().as_secs_f64(), mib: self.mib })
+    }
+
+    fn clock(&self) -> Result<libc::clockid_t> {
         let mut clock = 0;
         // SAFETY: the call writes one clock id through a pointer to one.
         let failure = unsafe { libc::clock_getcpuclockid(self.child.id() as libc::pid_t, &mut clock) };
         ensure!(failure == 0, "it has ended: {}", self.last_words());
-        Ok(Cost { cpu: read_clock(clock), wall: self.started.elapsed().as_secs_f64(), mib: self.mib })
+        Ok(clock)
     }
 
     fn last_words(&self) -> String {

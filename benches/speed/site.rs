@@ -138,7 +138,7 @@ impl Site {
             Form::Backfill => process::run(&mut self.command(&self.backfill))?,
             Form::Service => {
                 let mut service = self.start_service()?;
-                service.run_until(|| is_complete(count(&mut self.table)?, expected))?;
+                service.run_until_counted(|| is_complete(count(&mut self.table)?, expected))?;
                 service.stop()?
             }
         };
