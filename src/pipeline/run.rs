@@ -53,7 +53,7 @@ pub struct Limits {
     pub turn_bytes: usize,
     /// A segment that reaches this size streams to its hidden file.
     pub stream_after_bytes: usize,
-    /// For all of a pipeline's segments that do not.
+    /// For all of a pipeline's segments that do not, while none does.
     pub buffer_bytes: usize,
     /// How long to wait for another process to finish publishing.
     pub lock_patience: Duration,

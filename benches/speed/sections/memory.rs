@@ -15,17 +15,21 @@ use crate::site::{EACH_FORM, FORMS, Settings, Site};
 use crate::table::{Figure, Target};
 
 const GZIP: &str = "compression = 'gzip'";
+/// Partitions that fill side by side, more than can stream.
+const AT_ONCE: &str = "partition = 'status={status}/method={method}'";
 const OUTAGE: Duration = Duration::from_secs(10);
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     bench.table.begin(&format!("Memory, with a warehouse and an index at once ({EACH_FORM})"));
-    for times in [1, 10] {
+    for (input, times, partition) in
+        [("1x the input", 1, ""), ("10x the input", 10, ""), ("by status and method", 1, AT_ONCE)]
+    {
         let cases = [
             ("gzip", GZIP, 64.0),
             ("zstd", "compression = 'zstd'", 64.0),
             ("Parquet", "format = 'parquet'", 128.0),
         ]
-        .map(|(name, keys, most)| (format!("{name}, {times}x the input"), keys, most));
+        .map(|(name, keys, most)| (format!("{name}, {input}"), format!("{keys}\n{partition}"), most));
         let cases: Vec<_> = cases.into_iter().filter(|(name, ..)| bench.wants(name)).collect();
         if cases.is_empty() {
             continue;
@@ -34,7 +38,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         for (name, keys, most) in cases {
             let ship = |(_, form)| {
                 let sink = Sink::start()?;
-                let mut site = both_outputs(bench, &corpus, keys, &sink)?;
+                let mut site = both_outputs(bench, &corpus, &keys, &sink)?;
                 let cost =
                     site.ship(form, corpus.records, |table| Ok(table.rows()?.min(sink.documents())))?;
                 expect_rows(site.table.rows()?.max(sink.documents()), corpus.records)?;

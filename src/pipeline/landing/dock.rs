@@ -85,6 +85,12 @@ impl Dock {
         size - (size / 8).min(1 << 20)
     }
 
+    /// The most for `buffered`. Files that stream have buffers too, so each takes a share.
+    pub fn budget(&self) -> usize {
+        let whole = self.run.agent.limits.buffer_bytes;
+        whole - whole / 6 * self.uploads
+    }
+
     /// The lock is held for as long as there is one that may yet be published.
     pub fn has_hidden_files(&self) -> bool {
         self.uploads + self.sealed > 0

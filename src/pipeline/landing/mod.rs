@@ -137,7 +137,7 @@ impl Landing {
 
     /// Publishes the largest segments in memory, until a quarter of the budget is free.
     fn relieve_memory(&mut self, now: Now) {
-        let budget = self.dock.run.agent.limits.buffer_bytes;
+        let budget = self.dock.budget();
         if self.dock.buffered <= budget {
             return;
         }
@@ -150,7 +150,7 @@ impl Landing {
         self.clear(
             now,
             |passage| passage.sizes().any(|size| size >= smallest),
-            |open| open.rows.len() >= smallest,
+            |open| open.buffered() >= smallest,
         );
     }
 }
@@ -166,7 +166,7 @@ impl Worker for Landing {
                 self.end_turns(&mut turns, None, now);
             }
             let turn = self.begin_turn(id, now);
-            let has_memory = self.dock.buffered <= self.dock.run.agent.limits.buffer_bytes;
+            let has_memory = self.dock.buffered <= self.dock.budget();
             let (bytes, can_wait) = (turn.bytes, turn.is_flush && has_memory && !is_alone);
             turns.push_back(turn);
             self.end_turns(&mut turns, can_wait.then_some(self.dock.most_sealed), now);

@@ -55,7 +55,7 @@ impl Passage {
         let (limits, mut total) = (dock.run.agent.limits, 0);
         while total < limits.turn_bytes
             && sorter.places() < MOST_PLACES
-            && (total == 0 || dock.buffered <= limits.buffer_bytes)
+            && (total == 0 || dock.buffered <= dock.budget())
         {
             tend(sorter, dock, feed.head.offset())?;
             sorter.block_start = feed.head.clone();
@@ -138,7 +138,7 @@ impl Passage {
 
     /// The sizes of the segments in memory.
     pub fn sizes(&self) -> impl Iterator<Item = usize> {
-        self.reading.iter().flat_map(|reading| reading.1.all_open()).map(|(_, open)| open.rows.len())
+        self.reading.iter().flat_map(|reading| reading.1.all_open()).map(|(_, open)| open.buffered())
     }
 
     pub fn has_hidden_files(&self) -> bool {
@@ -199,15 +199,15 @@ fn tend(sorter: &mut Sorter, dock: &mut Dock, head: u64) -> Result<()> {
     }
     while let Some(&slot) = sorter.ripe.last() {
         if let Some(open) = sorter.open(slot) {
-            let is_large = open.rows.len() >= dock.run.agent.limits.stream_after_bytes;
+            let is_large = open.buffered() >= dock.run.agent.limits.stream_after_bytes;
             // One upload is kept for publishing the segments that never stream.
             let has_room = dock.uploads + 1 < MOST_UPLOADS;
-            if open.written + open.rows.len() as u64 >= dock.full_size() {
+            if open.written + open.buffered() as u64 >= dock.full_size() {
                 sorter.seal(dock, slot, waiting)?;
             } else if open.draft.is_some() || (is_large && has_room) {
                 sorter.stream(dock, slot)?;
             } else {
-                sorter.defer(slot);
+                sorter.defer(dock, slot);
             }
         }
         sorter.ripe.pop();

@@ -1,4 +1,4 @@
-//! Buffers for the rows of streaming segments, used again once their rows are packed.
+//! Buffers for the rows of large segments, used again once their rows are packed.
 //!
 //! The allocator would hand them back to the kernel, which would have to clear them for the next rows.
 
@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-/// What a streaming segment gathers between writes.
+/// What a large segment gathers in one buffer.
 pub const CHUNK: usize = 256 << 10;
 /// Sizes are tested between blocks, so a buffer has room for a few more.
 const CAPACITY: usize = 2 * CHUNK;

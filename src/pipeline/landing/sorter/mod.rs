@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use bytes::Bytes;
 
 use self::publish::Leaving;
 use super::claims::{Claims, Covered};
@@ -55,11 +56,20 @@ struct Slot {
 /// A segment that still takes rows.
 pub struct Open {
     pub extent: Extent,
-    pub rows: Vec<u8>,
+    /// Earlier rows that are still in memory. One buffer that grew instead would leave holes in the heap.
+    chunks: Vec<Bytes>,
+    rows: Vec<u8>,
     /// The size of the rows that have gone to `draft`.
     pub written: u64,
     pub draft: Option<Draft>,
     ripe_at: usize,
+}
+
+impl Open {
+    /// The size of the rows in memory.
+    pub fn buffered(&self) -> usize {
+        self.chunks.iter().map(Bytes::len).sum::<usize>() + self.rows.len()
+    }
 }
 
 /// An unpublished segment has every row of its place between `start` and `end`.
@@ -136,14 +146,17 @@ impl Sorter {
     pub fn discard(self, dock: &mut Dock) {
         dock.sealed -= self.leaving.len();
         for (_, open) in self.all_open() {
-            dock.buffered -= open.rows.len();
+            dock.buffered -= open.buffered();
             dock.uploads -= usize::from(open.draft.is_some());
         }
     }
 
     /// Lets a segment that cannot stream yet gather another chunk.
-    pub fn defer(&mut self, slot: usize) {
-        self.slots[slot].open.iter_mut().for_each(|open| open.ripe_at = open.rows.len() + CHUNK);
+    pub fn defer(&mut self, dock: &mut Dock, slot: usize) {
+        if let Some(Open { chunks, rows, ripe_at, .. }) = &mut self.slots[slot].open {
+            chunks.push(dock.shelf.lend(std::mem::take(rows)));
+            (*rows, *ripe_at) = (dock.shelf.take(), CHUNK);
+        }
     }
 
     /// Adds a record to the segment of `slot`, unless the warehouse has it.
@@ -202,7 +215,8 @@ impl Sorter {
         if covered_to.is_none() && open.is_none() {
             let ripe_at = CHUNK.min(dock.run.agent.limits.stream_after_bytes).min(dock.full_size() as usize);
             let extent = Extent { since: self.block_start.clone(), start, end, last_start: start, count: 0 };
-            *open = Some(Open { extent, rows: Vec::new(), written: 0, draft: None, ripe_at });
+            *open =
+                Some(Open { extent, chunks: Vec::new(), rows: Vec::new(), written: 0, draft: None, ripe_at });
         }
         Ok(covered_to)
     }
