@@ -13,6 +13,7 @@ mod borrowed {
     pub mod position;
     pub mod record;
     pub mod row;
+    pub mod scan;
     pub mod secret;
     pub mod transform;
 }
@@ -20,7 +21,7 @@ mod borrowed {
 #[path = "../../src/transform/testing.rs"]
 pub mod testing;
 
-pub use borrowed::{position, record, row, secret, transform};
+pub use borrowed::{position, record, row, scan, secret, transform};
 
 use std::sync::Arc;
 
