@@ -130,7 +130,7 @@ fn flags_of_short(bytes: &[u8], flag: impl Fn(u8x16) -> u8x16) -> u32 {
 
 /// The `N` bytes from `at` on.
 #[inline(always)]
-pub fn block_at<const N: usize>(bytes: &[u8], at: usize) -> Option<&[u8; N]> {
+fn block_at<const N: usize>(bytes: &[u8], at: usize) -> Option<&[u8; N]> {
     // This way, all but one comparison is shared among the calls on one slice.
     if at > bytes.len().checked_sub(N)? {
         return None;

@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 
 use super::LINES;
 use super::formats::CRAWLER;
-use crate::corpus::{Corpus, FIRST_DAY, Recipe, scratch};
+use crate::corpus::{Corpus, Recipe, scratch};
 use crate::far_end::{HdfsFolder, expect_rows};
 use crate::process::{self, Cost};
 use crate::sink::Sink;
-use crate::site::{Settings, Site};
+use crate::site::{Form, Settings, Site};
 use crate::stack::{Stack, search};
 use crate::table::{Figure, Target};
 use crate::{Bench, dialect, peers};
@@ -58,13 +58,9 @@ fn backfill(bench: &Bench, stack: &Stack, corpus: &Corpus) -> Result<(Cost, Stri
     let pipeline =
         &format!("{CRAWLER}\nhive = {{ metastore = '{}', table = '{table}' }}", stack.url("METASTORE")?);
     let warehouse = Some("compression = 'none'\npartition = 'dt={time:%Y%m%d}'");
-    let settings = Settings { pipeline, warehouse, warehouse_url: Some(&folder.url), ..Settings::FILES };
-    let cost = Site::new(bench, corpus, settings)?.run(&[
-        "--backfill",
-        FIRST_DAY,
-        &corpus.files[0].to_string_lossy(),
-    ])?;
-    expect_rows(folder.rows()?, corpus.records)?;
+    let warehouse_url = Some(folder.url.as_str());
+    let settings = Settings { pipeline, warehouse, warehouse_url, names_files: true, ..Settings::FILES };
+    let cost = Site::new(bench, corpus, settings)?.ship(Form::Backfill, corpus.records, |_| folder.rows())?;
     Ok((cost, table))
 }
 

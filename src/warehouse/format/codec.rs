@@ -47,11 +47,11 @@ impl Piecewise {
             self.piece.push(input.split_to(PIECE - self.length));
             let (piece, compress) = (std::mem::take(&mut self.piece), self.compress);
             self.length = 0;
-            self.jobs.start(move || compress(&piece), &mut |output| emit(output, sink))?;
+            self.jobs.start(move || compress(&piece))?;
         }
         self.length += input.len();
         self.piece.push(input);
-        Ok(())
+        self.jobs.collect(&mut |output| emit(output, sink))
     }
 
     pub fn finish(mut self, sink: Sink) -> Result<()> {

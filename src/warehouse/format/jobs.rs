@@ -57,22 +57,24 @@ impl<T: Send + 'static> Jobs<T> {
         Self { helpers: threads.clamp(1, MOST_THREADS) - 1, seats, undelivered: VecDeque::new() }
     }
 
-    /// Gives `job` to a helper, or runs it here. The results that are ready go to `done`.
-    pub fn start(
-        &mut self,
-        job: impl FnOnce() -> Result<T> + Send + 'static,
-        done: &mut dyn FnMut(T) -> Result<()>,
-    ) -> Result<()> {
-        let most = PIECES * self.helpers;
-        let has_room = self.undelivered.iter().filter(|task| !task.is_finished()).count() < most;
+    /// Gives `job` to a helper, or runs it here.
+    pub fn start(&mut self, job: impl FnOnce() -> Result<T> + Send + 'static) -> Result<()> {
+        let unfinished = self.undelivered.iter().filter(|task| !task.is_finished()).count();
+        let has_room = unfinished < PIECES * self.helpers;
         self.undelivered.push_back(match has_room.then(|| self.seats.take()).flatten() {
             Some(seat) => HELPERS[self.helpers - 1].start(move || {
                 let _seat = seat;
                 job()
             }),
-            None => Task::Done(job()),
+            None => Task::Done(Ok(job()?)),
         });
-        self.deliver(2 * most, done)
+        Ok(())
+    }
+
+    /// Gives `done` the results that are ready, and waits if too many are not. A result takes memory
+    /// that no seat accounts for, so call this whenever there is a sink.
+    pub fn collect(&mut self, done: &mut dyn FnMut(T) -> Result<()>) -> Result<()> {
+        self.deliver(2 * PIECES * self.helpers, done)
     }
 
     /// Runs `job` on this thread, and gives `done` every outstanding result, then the job's.
@@ -81,8 +83,10 @@ impl<T: Send + 'static> Jobs<T> {
         job: impl FnOnce() -> Result<T>,
         done: &mut dyn FnMut(T) -> Result<()>,
     ) -> Result<()> {
-        self.undelivered.push_back(Task::Done(job()));
-        self.deliver(0, done)
+        self.collect(done)?;
+        let last = job()?;
+        self.deliver(0, done)?;
+        done(last)
     }
 
     /// Waits only while more than `most` are undelivered.
@@ -114,17 +118,17 @@ mod tests {
             results.push(result);
             Ok(())
         };
-        busy.start(move || Ok(first_may_end.recv().map(|()| "first")?), &mut done).unwrap();
+        busy.start(move || Ok(first_may_end.recv().map(|()| "first")?)).unwrap();
         let second = move || {
             second_may_end.recv()?;
             release_first.send(())?;
             Ok("second")
         };
-        busy.start(second, &mut done).unwrap();
+        busy.start(second).unwrap();
+        busy.collect(&mut done).unwrap();
         let caller = thread::current().id();
-        other
-            .start(move || Ok(if thread::current().id() == caller { "here" } else { "away" }), &mut done)
-            .unwrap();
+        other.start(move || Ok(if thread::current().id() == caller { "here" } else { "away" })).unwrap();
+        other.collect(&mut done).unwrap();
         release_second.send(()).unwrap();
         busy.finish(|| Ok("last"), &mut done).unwrap();
         assert_eq!(results, ["here", "first", "second", "last"]);

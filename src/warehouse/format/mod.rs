@@ -13,7 +13,7 @@ pub mod types;
 
 use jiff::tz::TimeZone;
 
-pub use self::packer::{Packer, Sink};
+pub use self::packer::{Packer, Sink, Threads};
 use self::types::{ColumnType, Converter};
 use crate::config::warehouse::Compression;
 use crate::row::{FieldId, Row, Schema};

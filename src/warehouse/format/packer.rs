@@ -21,17 +21,31 @@ enum Method {
     Parquet(Box<parquet::Writer>),
 }
 
+/// The most that may work on one file. At 1, the caller does it all.
+#[derive(Clone, Copy)]
+pub struct Threads {
+    /// For a codec that shares them with all other files.
+    pub shared: usize,
+    /// For one that starts its own, with memory of their own.
+    pub own: usize,
+}
+
+impl Threads {
+    pub fn up_to(count: usize) -> Self {
+        Self { shared: count, own: count }
+    }
+}
+
 impl Packer {
-    /// With `threads` of 1, all the work is done by the caller.
-    pub fn new(layout: &Layout, compression: Compression, threads: usize) -> Result<Self> {
+    pub fn new(layout: &Layout, compression: Compression, Threads { shared, own }: Threads) -> Result<Self> {
         Ok(Self(match (layout.format, compression) {
             (Format::Parquet, _) => {
-                Method::Parquet(Box::new(parquet::Writer::new(&layout.columns, compression, threads)?))
+                Method::Parquet(Box::new(parquet::Writer::new(&layout.columns, compression, shared)?))
             }
             (_, Compression::None) => Method::Plain,
-            (_, Compression::Gzip) => Method::Piecewise(Piecewise::new(codec::gzip_member, threads)),
-            (_, Compression::Snappy) => Method::Piecewise(Piecewise::new(codec::snappy_blocks, threads)),
-            (_, Compression::Zstd) => Method::Zstd(Zstd::new(threads)?),
+            (_, Compression::Gzip) => Method::Piecewise(Piecewise::new(codec::gzip_member, shared)),
+            (_, Compression::Snappy) => Method::Piecewise(Piecewise::new(codec::snappy_blocks, shared)),
+            (_, Compression::Zstd) => Method::Zstd(Zstd::new(own)?),
         }))
     }
 

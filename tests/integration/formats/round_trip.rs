@@ -5,7 +5,7 @@ use std::io::{Cursor, Read, Write};
 use logferry::config::warehouse::Compression;
 use logferry::row::Kind;
 use logferry::warehouse::format::read::decompress;
-use logferry::warehouse::format::{Encoder, Packer};
+use logferry::warehouse::format::{Encoder, Packer, Threads};
 use logferry::warehouse::layout::Format;
 use parquet::basic::ColumnOrder;
 use parquet::file::reader::{FileReader, SerializedFileReader};
@@ -183,7 +183,7 @@ fn columns_match_fields_in_any_case_and_old_files_lack_new_columns() {
 #[test]
 fn a_failing_sink_fails_the_file() {
     for codec in CODECS {
-        let mut packer = Packer::new(&layout(Format::Raw, &every_kind()), codec, 2).unwrap();
+        let mut packer = Packer::new(&layout(Format::Raw, &every_kind()), codec, Threads::up_to(2)).unwrap();
         let mut sink = |_| anyhow::bail!("disk full");
         let pushed = packer.push(vec![b'x'; 3 << 20].into(), &mut sink);
         let error = pushed.and_then(|()| packer.finish(&mut sink)).unwrap_err();

@@ -8,7 +8,7 @@ use logferry::config::warehouse::Compression;
 use logferry::record::Record;
 use logferry::row::{Cell, Field, Kind, Moment, Role, Row, Schema, Value};
 use logferry::warehouse::format::read::read_rows;
-use logferry::warehouse::format::{Encoder, Packer, extension};
+use logferry::warehouse::format::{Encoder, Packer, Threads, extension};
 use logferry::warehouse::layout::{Column, Format, Layout, TextRules};
 
 pub const CODECS: [Compression; 4] =
@@ -122,7 +122,7 @@ pub fn pack(layout: &Layout, codec: Compression, threads: usize, buffers: &[Vec<
         file.extend_from_slice(&bytes);
         Ok(())
     };
-    let mut packer = Packer::new(layout, codec, threads).unwrap();
+    let mut packer = Packer::new(layout, codec, Threads::up_to(threads)).unwrap();
     for buffer in buffers {
         packer.push(buffer.clone().into(), &mut sink).unwrap();
     }

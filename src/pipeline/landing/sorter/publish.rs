@@ -6,15 +6,13 @@
 use anyhow::{Context, Result, bail};
 
 use super::{CHUNK, Extent, Open, Sorter};
-use crate::config::warehouse::Compression;
 use crate::pipeline::landing::dock::Dock;
 use crate::pipeline::landing::router::Place;
 use crate::pipeline::queue::Overtaken;
 use crate::pool::Task;
 use crate::source::progress::Output;
 use crate::warehouse::draft::{Draft, HiddenFile};
-use crate::warehouse::format::{Packer, extension};
-use crate::warehouse::layout::Format;
+use crate::warehouse::format::{Packer, Threads, extension};
 use crate::warehouse::segment::{self, Segment};
 
 /// A segment that takes no more rows.
@@ -27,33 +25,30 @@ pub struct Leaving {
 impl Sorter {
     /// Moves a segment's gathered rows into its hidden file, which it starts if need be.
     pub fn stream(&mut self, dock: &mut Dock, slot: usize) -> Result<()> {
-        // A zstd file's threads are its own and hold 6 MiB, so they are for one that takes most of the log.
-        let takes_most =
-            |open: &Open| open.extent.end.position.offset - open.extent.start < 2 * open.buffered() as u64;
-        let is_zstd =
-            dock.plan.settings.compression() == Compression::Zstd && self.layout.format != Format::Parquet;
-        let threads = if is_zstd && !self.open(slot).is_some_and(takes_most) {
-            1
-        } else {
-            dock.run.agent.limits.threads
-        };
-        self.write_out(dock, slot, threads)?;
+        self.begin_draft(dock, slot, dock.run.agent.limits.threads)?;
+        self.write_out(dock, slot)?;
         self.slots[slot].open.iter_mut().for_each(|open| open.rows = dock.shelf.take());
         Ok(())
     }
 
-    fn write_out(&mut self, dock: &mut Dock, slot: usize, threads: usize) -> Result<()> {
-        if let Some(Open { draft: None, extent, .. }) = self.open(slot) {
-            self.check_unpublished(dock, slot, &extent.clone())?;
-            let place = &self.router.places[slot];
-            let packer = Packer::new(&self.layout, dock.plan.settings.compression(), threads);
-            let packer = if place.is_rejects { None } else { Some(packer?) };
-            let upload = dock.ledger.create(&place.folder)?;
-            dock.uploads += 1;
-            if let Some(open) = &mut self.slots[slot].open {
-                open.draft = Some(Draft::new(upload, packer));
-            }
+    fn begin_draft(&mut self, dock: &mut Dock, slot: usize, threads: usize) -> Result<()> {
+        let Some(open @ Open { draft: None, extent, .. }) = self.open(slot) else { return Ok(()) };
+        // Threads of its own cost megabytes, so they are for a file that takes most of the log.
+        let takes_most = extent.end.position.offset - extent.start < 2 * open.buffered() as u64;
+        let threads = Threads { shared: threads, own: if takes_most { threads } else { 1 } };
+        self.check_unpublished(dock, slot, &extent.clone())?;
+        let place = &self.router.places[slot];
+        let packer = Packer::new(&self.layout, dock.plan.settings.compression(), threads);
+        let packer = if place.is_rejects { None } else { Some(packer?) };
+        let upload = dock.ledger.create(&place.folder)?;
+        dock.uploads += 1;
+        if let Some(open) = &mut self.slots[slot].open {
+            open.draft = Some(Draft::new(upload, packer));
         }
+        Ok(())
+    }
+
+    fn write_out(&mut self, dock: &mut Dock, slot: usize) -> Result<()> {
         let Some(open) = &mut self.slots[slot].open else { return Ok(()) };
         let size = open.buffered();
         let Open { draft: Some(draft), chunks, rows, written, ripe_at, .. } = open else { return Ok(()) };
@@ -69,7 +64,8 @@ impl Sorter {
     /// order, the small syncs of landing would wait behind this one's large one.
     pub fn seal(&mut self, dock: &mut Dock, slot: usize, waiting: usize) -> Result<()> {
         self.land(dock, waiting)?;
-        self.write_out(dock, slot, 1)?;
+        self.begin_draft(dock, slot, 1)?;
+        self.write_out(dock, slot)?;
         if let Some(Open { draft: Some(draft), extent, .. }) = self.slots[slot].open.take() {
             (dock.uploads, dock.sealed) = (dock.uploads - 1, dock.sealed + 1);
             self.leaving.push_back(Leaving { slot, extent, file: draft.seal(dock.sealers.as_ref()) });

@@ -46,10 +46,10 @@ impl Writer {
         let waiting = self.waiting.iter().map(Bytes::len).sum::<usize>();
         if waiting > 0 && waiting + rows.len() > ROW_GROUP {
             let job = self.next_group();
-            self.jobs.start(job, &mut |chunks| append_group(&mut self.file, chunks, sink))?;
+            self.jobs.start(job)?;
         }
         self.waiting.push(rows);
-        Ok(())
+        self.jobs.collect(&mut |chunks| append_group(&mut self.file, chunks, sink))
     }
 
     pub fn finish(mut self, sink: Sink) -> Result<()> {
