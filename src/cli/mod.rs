@@ -37,6 +37,7 @@ pub fn main() -> ExitCode {
     // The soft limit exists for programs that use select(), which we do not.
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    return_large_buffers();
     let outcome = run(&arguments).and_then(|status| match terminal::write_error() {
         Some(error) => Err(anyhow!("cannot write to standard output: {error}")),
         None => Ok(status),
@@ -46,6 +47,16 @@ pub fn main() -> ExitCode {
         terminal::report_failure(&error, status, arguments.common.json);
         status
     }))
+}
+
+/// Left alone, glibc raises both limits to suit the largest buffer that was ever freed, and each
+/// thread then keeps megabytes that it no longer uses.
+fn return_large_buffers() {
+    #[cfg(target_env = "gnu")]
+    for (limit, bytes) in [(libc::M_MMAP_THRESHOLD, 1 << 20), (libc::M_TRIM_THRESHOLD, 2 << 20)] {
+        // SAFETY: it only sets a number, and no other thread has started.
+        unsafe { libc::mallopt(limit, bytes) };
+    }
 }
 
 fn exit_status_of(error: &anyhow::Error) -> u8 {

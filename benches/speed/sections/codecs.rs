@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::LINES;
 use crate::Bench;
 use crate::corpus::{Corpus, Recipe};
-use crate::far_end::{Folder, visible_files};
-use crate::process::{Cost, cost_here};
+use crate::far_end::{Folder, expect_rows, visible_files};
+use crate::process::{Cost, Process, cost_here};
 use crate::site::{EACH_FORM, FORMS, Form, PLAIN, Settings, Site, in_each_form};
 use crate::table::{Figure, Target};
 
@@ -63,22 +63,22 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         // The service's last rows wait for the flush, on any number of cores.
         let gains = one.iter().zip(two).skip(1).map(|(one, two)| one.wall / two.wall);
         let gain = Figure::each(gains, "x the speed of one core, without the service", Target::AtLeast(1.8));
-        bench.table.row(&format!("{name}, two cores"), two[1], &[gain]);
+        let apart = Figure::new(gain_apart(bench, &corpus, keys)?, "x for two runs apart", Target::None);
+        bench.table.row(&format!("{name}, two cores"), two[1], &[gain, apart]);
     }
     Ok(())
 }
 
-/// The costs into daily partitions on each choice of cores, and the size of the files from `--once` on the first.
+/// The costs on each choice of cores, and the size of the files from `--once` on the first.
 fn on_cores<const N: usize>(
     bench: &Bench,
     corpus: &Corpus,
     keys: &str,
     cores: [&str; N],
 ) -> Result<([[Cost; FORMS.len()]; N], Figure)> {
-    let (keys, mut megabytes) = (format!("{keys}\npartition = 'dt={{time:%Y%m%d}}'"), 0.0);
+    let mut megabytes = 0.0;
     let costs = in_each_form(bench, |runner, form| {
-        let settings = Settings { warehouse: Some(&keys), cores: Some(cores[runner]), ..Settings::FILES };
-        let mut site = Site::new(bench, corpus, settings)?;
+        let mut site = daily(bench, corpus, keys, cores[runner])?;
         let cost = site.ship(form, corpus.records, Folder::rows)?;
         if (runner, form) == (0, Form::Once) {
             megabytes = site.table.megabytes();
@@ -86,4 +86,24 @@ fn on_cores<const N: usize>(
         Ok(cost)
     })?;
     Ok((costs, Figure::new(megabytes, " MB", Target::None)))
+}
+
+/// What the second core is worth on this machine: the speed of two runs that share nothing, over that of one.
+fn gain_apart(bench: &Bench, corpus: &Corpus, keys: &str) -> Result<f64> {
+    let costs = bench.in_turns(2, |last_core| {
+        let sites = (0..=last_core).map(|core| daily(bench, corpus, keys, &core.to_string()));
+        let mut sites = sites.collect::<Result<Vec<_>>>()?;
+        let runs = sites.iter().map(|site| Process::start(&mut site.command(&["--once"])));
+        let runs = runs.collect::<Result<Vec<_>>>()?;
+        let until_last = runs.into_iter().try_fold(Cost::default(), |_, run| run.finish())?;
+        sites.iter_mut().try_for_each(|site| expect_rows(site.table.rows()?, corpus.records))?;
+        Ok(until_last)
+    })?;
+    Ok(2.0 * costs[0].wall / costs[1].wall)
+}
+
+/// A site whose day is one partition, and so a few large files.
+fn daily(bench: &Bench, corpus: &Corpus, keys: &str, cores: &str) -> Result<Site> {
+    let keys = format!("{keys}\npartition = 'dt={{time:%Y%m%d}}'");
+    Site::new(bench, corpus, Settings { warehouse: Some(&keys), cores: Some(cores), ..Settings::FILES })
 }

@@ -6,13 +6,13 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::LINES;
-use crate::Bench;
 use crate::corpus::{Corpus, Recipe};
 use crate::far_end::{expect_rows, is_complete};
 use crate::process::Cost;
 use crate::sink::Sink;
 use crate::site::{EACH_FORM, FORMS, Settings, Site};
 use crate::table::{Figure, Target};
+use crate::{Bench, dialect};
 
 const GZIP: &str = "compression = 'gzip'";
 /// Partitions that fill side by side, more than can stream.
@@ -21,11 +21,20 @@ const OUTAGE: Duration = Duration::from_secs(10);
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     bench.table.begin(&format!("Memory, with a warehouse and an index at once ({EACH_FORM})"));
-    for (input, times, partition) in
-        [("1x the input", 1, ""), ("10x the input", 10, ""), ("by status and method", 1, AT_ONCE)]
-    {
+    let lines = |count| Recipe::new(bench.scaled(count));
+    for (input, recipe, partition) in [
+        ("1x the input", lines(LINES), ""),
+        ("10x the input", lines(10 * LINES), ""),
+        ("by status and method", lines(LINES), AT_ONCE),
+        (
+            "long random lines, by status and method",
+            Recipe { dialect: dialect::noise, ..lines(LINES / 2) },
+            AT_ONCE,
+        ),
+    ] {
         let cases = [
             ("gzip", GZIP, 64.0),
+            ("snappy", "compression = 'snappy'", 64.0),
             ("zstd", "compression = 'zstd'", 64.0),
             ("Parquet", "format = 'parquet'", 128.0),
         ]
@@ -34,7 +43,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         if cases.is_empty() {
             continue;
         }
-        let corpus = Recipe::new(bench.scaled(times * LINES)).make()?;
+        let corpus = recipe.make()?;
         for (name, keys, most) in cases {
             let ship = |(_, form)| {
                 let sink = Sink::start()?;

@@ -23,7 +23,7 @@ const PIECE: usize = 1 << 20;
 /// A block must fit the reader's buffer of 256 KiB, compressed or not.
 const SNAPPY_BLOCK: usize = 128 << 10;
 
-static SEATS: Seats = Seats::new(MOST_THREADS + 1);
+static SEATS: Seats = Seats::const_new(MOST_THREADS + 1);
 
 /// Compresses some input into bytes that may follow others of their kind in a file.
 type Compress = fn(&[Bytes]) -> Result<Vec<u8>>;

@@ -5,9 +5,9 @@
 
 use std::collections::VecDeque;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
+use tokio::sync::Semaphore;
 
 use crate::pool::{Pool, Task};
 
@@ -21,29 +21,7 @@ static HELPERS: LazyLock<[Pool; MOST_THREADS - 1]> =
     LazyLock::new(|| std::array::from_fn(|index| Pool::new("compress", index + 1)));
 
 /// How many jobs of one kind all files together may have waiting or running, which bounds their memory.
-pub struct Seats {
-    free: AtomicUsize,
-}
-
-/// Freed when dropped.
-struct Seat(&'static Seats);
-
-impl Seats {
-    pub const fn new(count: usize) -> Self {
-        Self { free: AtomicUsize::new(count) }
-    }
-
-    fn take(&'static self) -> Option<Seat> {
-        let taken = self.free.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |free| free.checked_sub(1));
-        taken.ok().map(|_| Seat(self))
-    }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        self.0.free.fetch_add(1, Ordering::Relaxed);
-    }
-}
+pub type Seats = Semaphore;
 
 pub struct Jobs<T> {
     helpers: usize,
@@ -61,7 +39,7 @@ impl<T: Send + 'static> Jobs<T> {
     pub fn start(&mut self, job: impl FnOnce() -> Result<T> + Send + 'static) -> Result<()> {
         let unfinished = self.undelivered.iter().filter(|task| !task.is_finished()).count();
         let has_room = unfinished < PIECES * self.helpers;
-        self.undelivered.push_back(match has_room.then(|| self.seats.take()).flatten() {
+        self.undelivered.push_back(match has_room.then(|| self.seats.try_acquire().ok()).flatten() {
             Some(seat) => HELPERS[self.helpers - 1].start(move || {
                 let _seat = seat;
                 job()
@@ -109,7 +87,7 @@ mod tests {
 
     #[test]
     fn results_keep_their_order_and_a_file_with_no_seat_works_on_its_callers_thread() {
-        static SEATS: Seats = Seats::new(2);
+        static SEATS: Seats = Seats::const_new(2);
         let (release_first, first_may_end) = mpsc::channel();
         let (release_second, second_may_end) = mpsc::channel();
         let (mut busy, mut other) = (Jobs::new(4, &SEATS), Jobs::new(4, &SEATS));
@@ -132,6 +110,6 @@ mod tests {
         release_second.send(()).unwrap();
         busy.finish(|| Ok("last"), &mut done).unwrap();
         assert_eq!(results, ["here", "first", "second", "last"]);
-        assert_eq!(SEATS.free.load(Ordering::Relaxed), 2);
+        assert_eq!(SEATS.available_permits(), 2);
     }
 }

@@ -26,7 +26,7 @@ use crate::warehouse::layout::Column;
 const ROW_GROUP: usize = 8 << 20;
 
 /// Each holds a row group. Two keep up with the parser, which encodes the next itself if they do not.
-static SEATS: Seats = Seats::new(2);
+static SEATS: Seats = Seats::const_new(2);
 
 pub struct Writer {
     file: SerializedFileWriter<Vec<u8>>,

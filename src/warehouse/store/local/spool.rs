@@ -14,6 +14,7 @@ use bytes::Bytes;
 use memmap2::{Advice, MmapMut};
 use parking_lot::Mutex;
 use rustix::fs::{OFlags, fcntl_setfl};
+use tokio::sync::Semaphore;
 
 use crate::pool::{Pool, Task};
 
@@ -23,13 +24,14 @@ const SMALL: usize = 1 << 20;
 const CHUNK: usize = 2 << 20;
 /// What a direct write asks of its address, its offset and its length.
 const PAGE: usize = 4096;
-/// The chunks of one file that may be on their way, as they are while the disk syncs another.
+/// The chunks of all files that may be on their way, as they are while the disk syncs one.
 const UNDER_WAY: usize = 2;
 
 /// What a store's large files share.
 pub struct Spooler {
-    /// Of one thread, so a file's chunks are written in order.
+    /// Of one thread, since a disk takes a file fastest in order.
     writer: Pool,
+    seats: Arc<Semaphore>,
     /// They go with the last large file.
     spare: Mutex<Weak<Spare>>,
 }
@@ -54,7 +56,8 @@ struct Large {
 
 impl Spooler {
     pub fn new() -> Arc<Self> {
-        Arc::new(Self { writer: Pool::new("spool", 1), spare: Mutex::default() })
+        let seats = Arc::new(Semaphore::new(UNDER_WAY));
+        Arc::new(Self { writer: Pool::new("spool", 1), seats, spare: Mutex::default() })
     }
 
     pub fn spool(self: &Arc<Self>, file: File) -> Spool {
@@ -78,7 +81,7 @@ impl Spool {
         if self.large.is_some() || self.opening.iter().map(Bytes::len).sum::<usize>() > SMALL {
             let large = self.large.get_or_insert_with(|| self.spooler.begin_large(&self.file));
             for bytes in self.opening.drain(..) {
-                large.append(&bytes, &self.file, &self.spooler.writer)?;
+                large.append(&bytes, &self.file, &self.spooler)?;
             }
         }
         Ok(self)
@@ -88,7 +91,7 @@ impl Spool {
     pub fn finish(self) -> Result<Arc<File>> {
         self.opening.iter().try_for_each(|bytes| (&*self.file).write_all(bytes))?;
         if let Some(mut large) = self.large {
-            large.send(&self.file, &self.spooler.writer)?;
+            large.send(&self.file, &self.spooler)?;
             large.under_way.into_iter().try_for_each(Task::wait)?;
         }
         Ok(self.file)
@@ -96,7 +99,7 @@ impl Spool {
 }
 
 impl Large {
-    fn append(&mut self, mut rest: &[u8], file: &Arc<File>, writer: &Pool) -> Result<()> {
+    fn append(&mut self, mut rest: &[u8], file: &Arc<File>, spooler: &Spooler) -> Result<()> {
         while !rest.is_empty() {
             let chunk = match &mut self.chunk {
                 Some(chunk) => chunk,
@@ -105,25 +108,34 @@ impl Large {
             let count = (&mut chunk[self.length as usize % CHUNK..]).write(rest)?;
             (rest, self.length) = (&rest[count..], self.length + count as u64);
             if self.length.is_multiple_of(CHUNK as u64) {
-                self.send(file, writer)?;
+                self.send(file, spooler)?;
             }
         }
         Ok(())
     }
 
-    fn send(&mut self, file: &Arc<File>, writer: &Pool) -> Result<()> {
+    fn send(&mut self, file: &Arc<File>, spooler: &Spooler) -> Result<()> {
         let Some(chunk) = self.chunk.take() else { return Ok(()) };
         let offset = (self.length - 1) / CHUNK as u64 * CHUNK as u64;
         let (file, spare, size) = (file.clone(), self.spare.clone(), (self.length - offset) as usize);
-        self.under_way.push_back(writer.start(move || {
+        let write = move || {
             write_chunk(&file, &chunk[..size], offset)?;
             let mut spare = spare.lock();
             spare.push(chunk);
             spare.truncate(UNDER_WAY);
             Ok(())
+        };
+        let is_full = || spooler.seats.available_permits() == 0;
+        while let Some(oldest) = self.under_way.pop_front_if(|oldest| oldest.is_finished() || is_full()) {
+            oldest.wait()?;
+        }
+        // Other files have the seats.
+        let Ok(seat) = spooler.seats.clone().try_acquire_owned() else { return write() };
+        self.under_way.push_back(spooler.writer.start(move || {
+            let _seat = seat;
+            write()
         }));
-        let excess = self.under_way.len().saturating_sub(UNDER_WAY);
-        self.under_way.drain(..excess).try_for_each(Task::wait)
+        Ok(())
     }
 }
 
@@ -144,4 +156,21 @@ fn write_chunk(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
         file.write_all_at(&bytes[written..], offset + written as u64)?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_holds_no_chunk_in_waiting_while_others_have_the_seats() {
+        let (spooler, target) = (Spooler::new(), tempfile::NamedTempFile::new().unwrap());
+        let _others = spooler.seats.try_acquire_many(UNDER_WAY as u32).unwrap();
+        let content: Bytes = (0..3 * CHUNK + 5).map(|at| (at % 251) as u8).collect();
+        let spool = spooler.spool(target.reopen().unwrap()).write(content.clone()).unwrap();
+        assert!(spool.large.as_ref().unwrap().under_way.is_empty());
+        assert_eq!(target.as_file().metadata().unwrap().len(), 3 * CHUNK as u64);
+        spool.finish().unwrap();
+        assert!(std::fs::read(&target).unwrap() == content);
+    }
 }
