@@ -38,11 +38,11 @@ pub fn combined(hit: &Hit, _: &mut Rng, out: &mut String) -> Result {
     writeln!(out, " \"{}\" \"{}\"", hit.referer, hit.agent)
 }
 
-/// `combined` lines that do not compress: most of 1 KB, and one in 5,000 of 900 KB.
-pub fn noise(hit: &Hit, random: &mut Rng, out: &mut String) -> Result {
+/// `combined` lines that hardly compress: most of 1 KB, and one in 5,000 with a token of `LONGEST` bytes.
+pub fn noise<const LONGEST: usize>(hit: &Hit, random: &mut Rng, out: &mut String) -> Result {
     common_fields(hit, out)?;
     write!(out, " \"{}?token=", hit.referer)?;
-    let length = if random.u16(..5000) == 0 { 900_000 } else { 750 };
+    let length = if random.u16(..5000) == 0 { LONGEST } else { 750 };
     out.extend((0..length).map(|_| random.alphanumeric()));
     writeln!(out, "\" \"{}\"", hit.agent)
 }

@@ -22,15 +22,13 @@ const OUTAGE: Duration = Duration::from_secs(10);
 pub fn run(bench: &mut Bench) -> Result<()> {
     bench.table.begin(&format!("Memory, with a warehouse and an index at once ({EACH_FORM})"));
     let lines = |count| Recipe::new(bench.scaled(count));
+    let random = |dialect| Recipe { dialect, ..lines(LINES / 2) };
     for (input, recipe, partition) in [
         ("1x the input", lines(LINES), ""),
         ("10x the input", lines(10 * LINES), ""),
         ("by status and method", lines(LINES), AT_ONCE),
-        (
-            "long random lines, by status and method",
-            Recipe { dialect: dialect::noise, ..lines(LINES / 2) },
-            AT_ONCE,
-        ),
+        ("by status and method, random lines up to 8 KB", random(dialect::noise::<8_000>), AT_ONCE),
+        ("by status and method, random lines up to 900 KB", random(dialect::noise::<900_000>), AT_ONCE),
     ] {
         let cases = [
             ("gzip", GZIP, 64.0),

@@ -17,9 +17,11 @@ const GZIP_WINDOW_BITS: u8 = 15;
 pub const ZSTD_LEVEL: i32 = 1;
 /// Two keep up with the parser, and each open file has its own, at 3 MiB apiece.
 const ZSTD_THREADS: usize = 2;
+/// What one of them takes at a time. A file no larger than this starts none, and less leaves the cores idle.
+const ZSTD_JOB: usize = 1 << 20;
 
-/// The input of one job. A file no larger than this starts no thread.
-const PIECE: usize = 1 << 20;
+/// The input of one job. A file no larger than this starts no thread. Twice as much is no faster.
+const PIECE: usize = 512 << 10;
 /// A block must fit the reader's buffer of 256 KiB, compressed or not.
 const SNAPPY_BLOCK: usize = 128 << 10;
 
@@ -111,13 +113,14 @@ impl Zstd {
     }
 
     pub fn push(&mut self, input: &[u8], sink: Sink) -> Result<()> {
-        if let Some(opening) = self.opening.as_mut().filter(|opening| opening.len() + input.len() <= PIECE) {
+        if let Some(opening) = self.opening.as_mut().filter(|opening| opening.len() + input.len() <= ZSTD_JOB)
+        {
             opening.extend_from_slice(input);
             return Ok(());
         }
         if let Some(opening) = self.opening.take() {
             self.encoder.multithread(self.workers)?;
-            self.encoder.set_parameter(CParameter::JobSize(PIECE as u32))?;
+            self.encoder.set_parameter(CParameter::JobSize(ZSTD_JOB as u32))?;
             self.encoder.write_all(&opening)?;
         }
         self.encoder.write_all(input)?;
