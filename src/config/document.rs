@@ -10,6 +10,14 @@ use super::problem::{Problems, suggestion};
 
 /// A file with more is no configuration at all.
 const MOST_ERRORS: usize = 50;
+/// Serde names what it expected as Rust does.
+const NUMBER_TYPES: [(&str, &str); 5] = [
+    ("a nonzero usize", "a whole number above zero"),
+    ("a nonzero u16", "a whole number from 1 to 65535"),
+    ("usize", "a whole number, zero or more"),
+    ("u32", "a whole number, zero or more"),
+    ("f64", "a number"),
+];
 
 pub type Node<'a> = Spanned<DeValue<'a>>;
 
@@ -130,6 +138,11 @@ fn reword(message: &str, siblings: &[&str]) -> String {
             }
         }
         Some(word) if message.starts_with("missing field") => format!("the key `{word}` is missing"),
-        _ => message.to_owned(),
+        _ => {
+            let plain = |(name, words): &(&str, &str)| {
+                Some(format!("{}expected {words}", message.strip_suffix(name)?.strip_suffix("expected ")?))
+            };
+            NUMBER_TYPES.iter().find_map(plain).unwrap_or_else(|| message.to_owned())
+        }
     }
 }

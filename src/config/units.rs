@@ -46,10 +46,9 @@ impl<'de> Deserialize<'de> for Size {
             toml::Value::String(text) => parse_size(text),
             _ => None,
         };
-        bytes
-            .filter(|bytes| *bytes > 0)
-            .map(Self)
-            .ok_or_else(|| de::Error::custom(format!("{value} is not a size such as 4096 or \"16MiB\"")))
+        bytes.filter(|bytes| *bytes > 0).map(Self).ok_or_else(|| {
+            de::Error::custom(format!("{value} is not a size above zero, such as 4096 or \"16MiB\""))
+        })
     }
 }
 

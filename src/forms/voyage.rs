@@ -38,6 +38,8 @@ pub struct Headway {
 /// The shippers have each had one look.
 pub fn run(setup: &Setup, shippers: &[Arc<Shipper>], terms: &Terms) -> Result<Summary> {
     let (started, signals) = (Instant::now(), Signals::listen()?);
+    // Before any worker starts, so that the total is that of one moment.
+    (terms.show)(headway(shippers));
     let mut crew = Crew::start(shippers, Some(&signals.bell))?;
     for shipper in shippers {
         Reporter::join(&mut crew, &setup.config, shipper)?;
@@ -86,7 +88,8 @@ fn wait(shippers: &[Arc<Shipper>], crew: &Crew, signals: &Signals, terms: &Terms
                 (best, progressed_at) = (reached, Instant::now());
             }
         }
-        if progressed_at.elapsed() > terms.timeout {
+        let paced_until = shippers.iter().filter_map(|shipper| *shipper.run.paced_until.lock());
+        if paced_until.fold(progressed_at, Instant::max).elapsed() > terms.timeout {
             return Some(format!(
                 "it gave up after {} without progress",
                 humantime::format_duration(terms.timeout)

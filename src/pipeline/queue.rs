@@ -153,6 +153,10 @@ impl<W: Default> Queue<W> {
         if let Some(rate) = self.run.agent.limits.read_rate.filter(|_| bytes > 0) {
             let from = self.paused_until.map_or(now.instant, |until| until.max(now.instant));
             self.paused_until = Some(from + Duration::from_secs_f64(bytes as f64 / rate as f64));
+            if self.health.error().is_none() {
+                let mut paced_until = self.run.paced_until.lock();
+                *paced_until = self.paused_until.max(*paced_until);
+            }
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use jiff::civil::Date;
+use parking_lot::Mutex;
 
 use super::journal::Journal;
 use super::plan::Plan;
@@ -108,6 +109,8 @@ pub struct Run {
     pub is_unsaved: Flag,
     /// A worker has found a file to be other than the catalog says.
     pub wants_look: Flag,
+    /// Until then, `max_read_rate` holds back an output that is working.
+    pub paced_until: Mutex<Option<Instant>>,
 }
 
 impl Run {
@@ -116,7 +119,7 @@ impl Run {
         let placements = Placements::load(&agent.state, &plan.name);
         let complete = plan.config.settings.complete.as_ref().filter(|_| !plan.is_rebuild());
         let journal = complete.map(|_| Journal::new(&agent.metrics, &plan.name));
-        let (is_unsaved, wants_look) = Default::default();
+        let (is_unsaved, wants_look, paced_until) = Default::default();
         Arc::new(Self {
             agent: agent.clone(),
             placings: [Output::Warehouse, Output::Elasticsearch].map(|output| placing(&plan, output)),
@@ -127,6 +130,7 @@ impl Run {
             journal,
             is_unsaved,
             wants_look,
+            paced_until,
         })
     }
 

@@ -81,7 +81,7 @@ impl Landing {
         let Some(job) = self.queue.jobs.get_mut(&id) else { return turn };
         let (passage, dock) = (&mut job.work, &mut self.dock);
         turn.outcome = passage.read(dock, &self.table, &job.log, now).map(|bytes| turn.bytes = bytes);
-        turn.is_flush = passage.check_time(dock, now);
+        turn.is_flush = passage.check_time(dock, job.is_failing, now);
         if turn.is_flush {
             passage.note_intentions();
             (self.save_intentions)();

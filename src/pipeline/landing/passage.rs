@@ -67,7 +67,7 @@ impl Passage {
     }
 
     /// Marks the open segments as overdue if their time has come. Returns whether any should land now.
-    pub fn check_time(&mut self, dock: &Dock, now: Now) -> bool {
+    pub fn check_time(&mut self, dock: &Dock, is_retry: bool, now: Now) -> bool {
         let Some((feed, sorter)) = self.reading.as_deref() else { return false };
         if sorter.pending().is_none() {
             self.flush_at = None;
@@ -79,10 +79,14 @@ impl Passage {
         self.gone_since = holder.is_gone().then(|| self.gone_since.unwrap_or(now.instant));
         let is_over = feed.is_exhausted()
             && (dock.run.form != Form::Service || holder.whereabouts == Whereabouts::Deleted);
+        let has_overdue = sorter.unpublished().any(|extent| extent.start < self.overdue);
+        // Reading the rows into memory again would pass for a recovery, and end the back-off.
+        let needs_proof = is_retry && !has_overdue;
         let is_time = match self.gone_since {
             Some(since) => now.instant >= since + WAIT_FOR_NEW_HOME,
             None => {
                 is_over
+                    || needs_proof
                     || (now.instant >= flush_at && dock.run.form == Form::Service)
                     || sorter.places() >= MOST_PLACES
             }
@@ -91,8 +95,7 @@ impl Passage {
             (self.overdue, self.flush_at) = (feed.head.offset(), None);
         }
         let has_no_successor = feed.is_exhausted() && self.gone_since.is_none();
-        (sorter.has_sealed() && has_no_successor)
-            || sorter.unpublished().any(|extent| extent.start < self.overdue)
+        is_time || has_overdue || (sorter.has_sealed() && has_no_successor)
     }
 
     /// Notes where the overdue segments will end, so that the state can vouch for them if we die.

@@ -125,3 +125,20 @@ fn a_number_is_written_in_one_way_however_the_log_spells_it() {
         assert_eq!(sizes, expected);
     }
 }
+
+#[test]
+fn a_pause_for_max_read_rate_does_not_count_towards_the_timeout() {
+    let site = Site::new(&format!("max_read_rate = '100KB'\n{ACCESS}"));
+    site.append("logs/access.log", hit(0, 0).replace("curl", &"x".repeat(400_000)));
+    site.append("logs/access.log", hit(1, 1).replace("curl", &"x".repeat(400_000)));
+    site.run(&["--once", "--timeout", "2s"]).expect(0);
+    assert_eq!(site.numbers(), [0, 1]);
+}
+
+#[test]
+fn an_outage_under_max_read_rate_still_times_out() {
+    let site = Site::new(&format!("max_read_rate = '100KB'\n{ACCESS}"));
+    site.append("warehouse/dt=20260314", "in the way");
+    site.append("logs/access.log", hits(0..3000));
+    site.run(&["--once", "--timeout", "1s"]).expect(1).saying("without progress").saying("is not a folder");
+}

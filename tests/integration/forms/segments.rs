@@ -36,13 +36,41 @@ fn a_write_that_fails_on_another_thread_publishes_nothing_and_names_its_cause() 
     for count in [3200, 16_000] {
         let site = Site::new(&format!("{ACCESS}compression = 'none'"));
         site.append("logs/access.log", long_hits(count));
-        let script =
-            "trap '' XFSZ; exec prlimit --fsize=2100001 \"$0\" --config agent.toml --once --timeout 2s";
-        let mut limited = Command::new("bash");
-        limited.current_dir(site.root()).args(["-c", script, BINARY]);
-        Outcome::of(&mut limited).expect(1).saying("File too large");
+        once_with_files_up_to(&site, 2_100_001, "2s").expect(1).saying("File too large");
         assert!(site.files("warehouse").is_empty());
         site.run(&["--once"]).expect(0);
         assert_eq!(site.numbers(), Vec::from_iter(0..count));
     }
+}
+
+#[test]
+fn a_failure_in_a_backlog_of_several_turns_lasts_until_its_rows_are_published() {
+    let site =
+        Site::new(&ACCESS.replace("dt={time:%Y%m%d}/hour={time:%H}", "s={status}").replace("100ms", "1h"));
+    site.append("warehouse/s=200", "in the way");
+    site.append("logs/access.log", long_hits(40_000));
+    let service = site.serve();
+    service.wait_for_log("is not a folder");
+    eventually(true, || service.metric("retries_total", "warehouse") > 4.0);
+    assert_eq!(service.metric("output_failing", "warehouse"), 1.0);
+    assert!(!service.log().contains("recovered"), "{}", service.log());
+    std::fs::remove_file(site.path("warehouse/s=200")).unwrap();
+    service.wait_for_log("recovered");
+    service.stop();
+    site.run(&["--once"]).expect(0);
+    assert_eq!(site.numbers(), Vec::from_iter(0..40_000));
+}
+
+#[test]
+fn a_file_that_fails_after_its_first_turn_is_followed_by_smaller_ones() {
+    let site = Site::new(&format!("{ACCESS}compression = 'none'"));
+    site.append("logs/access.log", long_hits(40_000));
+    once_with_files_up_to(&site, 24 << 20, "1m").expect(0).saying("File too large");
+    assert_eq!(site.numbers(), Vec::from_iter(0..40_000));
+}
+
+fn once_with_files_up_to(site: &Site, bytes: u64, timeout: &str) -> Outcome {
+    let script = "trap '' XFSZ; exec prlimit --fsize=$1 \"$0\" --config agent.toml --once --timeout $2";
+    let arguments = ["-c", script, BINARY, &bytes.to_string(), timeout];
+    Outcome::of(Command::new("bash").current_dir(site.root()).args(arguments))
 }

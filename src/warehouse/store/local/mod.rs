@@ -160,7 +160,10 @@ fn list(folder: &str, keep: &dyn Fn(&str) -> bool) -> io::Result<Vec<Entry>> {
 fn make_folder(folder: &Path) -> io::Result<()> {
     let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else { return Ok(()) };
     make_folder(parent)?;
-    fs::create_dir_all(folder)?;
+    fs::create_dir_all(folder).map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => io::Error::other(format!("{folder:?} is there, but is not a folder")),
+        _ => error,
+    })?;
     sync_folder(parent)
 }
 
