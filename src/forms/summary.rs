@@ -171,7 +171,7 @@ fn rejects_places(run: &Run, has_refused_rows: bool) -> Vec<String> {
     let (has_rejects, is_local) = (run.metrics.rows_rejected.get() > 0, run.plan.keeps_rejects_locally());
     let warehouse = run.plan.warehouse.as_ref().filter(|_| has_rejects && !is_local);
     let local = LocalRejects::new(&run.agent.state, &run.plan.name).path().display().to_string();
-    let local = Some(local).filter(|_| has_refused_rows || (has_rejects && is_local));
+    let local = (has_refused_rows || (has_rejects && is_local)).then_some(local);
     warehouse.map(|warehouse| warehouse.store.url(REJECTED)).into_iter().chain(local).collect()
 }
 

@@ -44,7 +44,7 @@ pub fn table_file(plan: &Plan, url: &str, path_fields: Vec<(String, String)>, da
 }
 
 fn own(plan: &Plan, host: &str, name: &str, path: &str, date: Date) -> Result<Stream, String> {
-    let date = Some(date).filter(|_| !plan.transform.has_own_time());
+    let date = (!plan.transform.has_own_time()).then_some(date);
     let name = date.map_or_else(|| name.to_owned(), |date| format!("{name}@{date}"));
     stream(plan, host, name, path, date)
 }

@@ -139,6 +139,6 @@ impl Window {
 }
 
 fn leading_nuls(bytes: &[u8]) -> usize {
-    let whole = bytes.chunks_exact(HOLE).take_while(|chunk| *chunk == [0; HOLE]).count() * HOLE;
+    let whole = bytes.as_chunks().0.iter().take_while(|chunk| **chunk == [0; HOLE]).count() * HOLE;
     whole + bytes[whole..].iter().take_while(|byte| **byte == 0).count()
 }

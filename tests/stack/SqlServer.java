@@ -10,6 +10,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import java.util.Scanner;
+import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.Dataset;
@@ -65,7 +66,7 @@ public final class SqlServer {
       SparkSession.setActiveSession(session);
       StringBuilder reply = new StringBuilder("ok\n");
       ObjectMapper json = new ObjectMapper();
-      for (String statement : STATEMENT.matcher(statements).results().map(match -> match.group()).toList()) {
+      for (String statement : STATEMENT.matcher(statements).results().map(MatchResult::group).toList()) {
         for (List<String> row : statement.isBlank() ? List.<List<String>>of() : rows(session.sql(statement))) {
           reply.append(format.equals("json") ? json.writeValueAsString(row) : String.join("\t", row)).append('\n');
         }

@@ -15,7 +15,7 @@ compiled() { # CLASS JAVAC_OPTION...
 
 compile() {
   [[ -d $1 ]] && return
-  "$(jdk 17 21)/bin/javac" -Xlint:all,-path,-options,-classfile -Werror -proc:none -d "$1.new" "${@:3}" "$parts/$2.java" >&2 && mv "$1.new" "$1"
+  "$(jdk 25)/bin/javac" -Xlint:all,-path,-options,-classfile -Werror -proc:none -d "$1.new" "${@:3}" "$parts/$2.java" >&2 && mv "$1.new" "$1"
 }
 
 use_hive_java() { # JDK_HOME CLASSPATH
@@ -27,9 +27,9 @@ use_hive_java() { # JDK_HOME CLASSPATH
 
 use_spark() {
   local java_home jars classes
-  java_home=$(jdk 17 21)
+  java_home=$(jdk 25)
   jars=$(classpath "$spark")
-  classes=$(compiled SqlServer --release 17 -cp "$jars")
+  classes=$(compiled SqlServer --release 25 -cp "$jars")
   jars+=:$(connectors_classpath)
   use_hive_java "$java_home" "$classes:$jars"
   use_s3_server
@@ -39,6 +39,7 @@ use_metastore() {
   local java_home jars classes
   if [[ $metastore_version == [013].* ]]; then java_home=$(jdk 8); else java_home=$(jdk 17 21); fi
   jars=$(metastore_classpath)
+  # It runs in the metastore's JVM, and the oldest of those is Java 8.
   classes=$(compiled Loopback --release 8)
   use_hive_java "$java_home" "$classes:$jars"
 }

@@ -95,7 +95,7 @@ resolve() {
   shift
   [[ -f $folder/classpath ]] && return
   need mvn maven maven || exit
-  java_home=$(jdk 17 21) || exit
+  java_home=$(jdk 25) || exit
   echo "fetching $1 with Maven" >&2
   mkdir -p "$folder"
   pom "$@" >"$folder/pom.xml"

@@ -250,8 +250,8 @@ impl Clearance<'_> {
     fn period(&self) -> Option<Range<Timestamp>> {
         let transform = &self.shipper.run.plan.transform;
         let start_of = |day: Date| transform.zone().to_timestamp(day.into()).ok();
-        Some(start_of(*self.days.start())?..start_of(self.days.end().tomorrow().ok()?)?)
-            .filter(|_| transform.has_own_time())
+        let span = start_of(*self.days.start())?..start_of(self.days.end().tomorrow().ok()?)?;
+        transform.has_own_time().then_some(span)
     }
 }
 

@@ -182,7 +182,7 @@ impl Reader<'_> {
         let (bytes, start) = (self.text.as_bytes(), self.at + 1);
         let mut from = start;
         loop {
-            let at = find_any([b'"', b'\\'], bytes, from).ok_or(self.fault("a string is never closed"))?;
+            let at = find_any(*br#""\"#, bytes, from).ok_or(self.fault("a string is never closed"))?;
             if bytes[at] == b'"' {
                 (self.at, self.quotes) = (at + 1, self.quotes + 2);
                 return Ok((start..at, from > start));

@@ -42,7 +42,7 @@ impl Stores {
         let settings = &plan.config.settings;
         let (source, warehouse) = (&settings.source, settings.warehouse.as_ref());
         // The source's settings are for another store than the pipeline's own table.
-        let source = Some(source).filter(|_| !plan.is_rebuild());
+        let source = (!plan.is_rebuild()).then_some(source);
         let hdfs = source.and_then(|source| source.hdfs.as_ref()).or(warehouse.map(|own| &own.hdfs));
         let object = source.and_then(|source| source.s3.as_ref()).or(warehouse.map(|own| &own.s3));
         Self {
