@@ -1,5 +1,6 @@
 //! Appends JSON values to a buffer. No text can end its string or its line early.
 
+use std::fmt::NumBuffer;
 use std::io::Write;
 
 use crate::pen::Pen;
@@ -84,13 +85,13 @@ pub fn push_fraction(pen: &mut Pen, nanosecond: i32) {
     };
     pen.push(b'.');
     // The leading 1 keeps the fraction's leading zeros.
-    pen.extend(&itoa::Buffer::new().format(1_000_000_000 + nanosecond).as_bytes()[1..=digits]);
+    pen.extend(&(1_000_000_000 + nanosecond).format_into(&mut NumBuffer::new()).as_bytes()[1..=digits]);
 }
 
 #[inline(always)]
 pub fn push_int(pen: &mut Pen, number: i64) {
     if !(0..100_000_000).contains(&number) {
-        return pen.extend(itoa::Buffer::new().format(number).as_bytes());
+        return pen.extend(number.format_into(&mut NumBuffer::new()).as_bytes());
     }
     // Splits one word into two, four and then eight digits, with no branch on their count.
     let fours = (number as u64 / 10_000) | (number as u64 % 10_000) << 32;

@@ -1,5 +1,7 @@
 //! A reject as one line of JSON, the same in the warehouse and under `state_dir`.
 
+use std::fmt::NumBuffer;
+
 use crate::json::push_string;
 use crate::record::Stream;
 
@@ -25,7 +27,7 @@ impl Reject<'_> {
         out.extend_from_slice(b",\"stream\":");
         push_string(out, &self.stream.name);
         out.extend_from_slice(b",\"offset\":");
-        out.extend_from_slice(itoa::Buffer::new().format(self.offset).as_bytes());
+        out.extend_from_slice(self.offset.format_into(&mut NumBuffer::new()).as_bytes());
         out.extend_from_slice(b",\"text\":");
         push_string(out, self.text);
         out.extend_from_slice(b"}\n");

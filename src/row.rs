@@ -1,5 +1,6 @@
 //! A parsed row, and the schema that gives each of its fields a fixed slot.
 
+use std::fmt::NumBuffer;
 use std::ops::Range;
 
 use jiff::Timestamp;
@@ -183,7 +184,7 @@ impl Value<'_> {
         match self {
             Value::Null => {}
             Value::Text(text) => out.push_str(text),
-            Value::Int(number) => out.push_str(itoa::Buffer::new().format(*number)),
+            Value::Int(number) => out.push_str(number.format_into(&mut NumBuffer::new())),
             Value::Float(number) => _ = write!(out, "{number}"),
             Value::Bool(truth) => _ = write!(out, "{truth}"),
             Value::Time(moment) => out.extend(moment.text.map(char::from)),

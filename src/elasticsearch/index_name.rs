@@ -113,8 +113,7 @@ impl IndexNames {
 pub(super) fn matches(pattern: &str, name: &str) -> bool {
     let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = name.strip_prefix(head).and_then(|name| name.strip_suffix(tail));
-    inner
+    name.strip_circumfix(head, tail)
         .and_then(|inner| middle.split('*').try_fold(inner, |left, part| Some(left.split_once(part)?.1)))
         .is_some()
 }

@@ -69,7 +69,7 @@ pub(super) enum Outcome {
 /// Whether `body` says, in so many bytes, that `count` documents were created. This is nearly every
 /// reply, and comparing it costs a small part of parsing it.
 pub(super) fn all_created(body: &[u8], count: usize) -> bool {
-    let Some(items) = body.strip_prefix(br#"{"items":["#).and_then(|rest| rest.strip_suffix(b"]}")) else {
+    let Some(items) = body.strip_circumfix(br#"{"items":["#, b"]}") else {
         return false;
     };
     [&br#"{"create":{"status":201}},"#[..], br#"{"index":{"status":201}},"#].iter().any(|item| {

@@ -253,7 +253,7 @@ impl Message {
             version == VERSION,
             "the answer is not in Thrift's binary protocol; is this the metastore's port, usually 9083?"
         );
-        let method = String::from_utf8_lossy(&decoder.bytes()?).into_owned();
+        let method = String::from_utf8_lossy_owned(decoder.bytes()?);
         let sequence = u32::from_be_bytes(decoder.array()?);
         Ok(Self { method, kind, sequence, body: decoder.fields(0)? })
     }

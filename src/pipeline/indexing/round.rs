@@ -147,5 +147,5 @@ fn as_json(row: &Row, schema: &Schema) -> String {
         json::push_value(&mut text, row.get(id));
     }
     text.push(b'}');
-    String::from_utf8_lossy(&text).into_owned()
+    String::from_utf8_lossy_owned(text)
 }

@@ -3,6 +3,7 @@
 //! `serde_json` would allocate for each record that has an escape or a nested value, and would refuse
 //! the raw control characters and lone surrogates that loggers do write.
 
+use std::fmt::NumBuffer;
 use std::ops::Range;
 
 use super::columns;
@@ -147,7 +148,7 @@ impl Reader<'_> {
             }
             let child = match close {
                 b'}' => self.key(wanted)?,
-                _ => wanted.and_then(|wanted| wanted.child(itoa::Buffer::new().format(index))),
+                _ => wanted.and_then(|wanted| wanted.child(index.format_into(&mut NumBuffer::new()))),
             };
             self.value(child, depth + 1)?;
             index += 1;

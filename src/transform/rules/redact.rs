@@ -1,5 +1,6 @@
 //! `redact`. It fails closed: a value that a method cannot understand becomes null.
 
+use std::fmt::NumBuffer;
 use std::fmt::Write;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
@@ -176,7 +177,7 @@ fn mask_addresses(list: &str, ipv4: u32, ipv6: u128, out: &mut String) -> Option
             // `Display` would cost as much as parsing the whole line does.
             IpAddr::V4(address) => {
                 for octet in (address.to_bits() & ipv4).to_be_bytes() {
-                    out.extend(itoa::Buffer::new().format(octet).chars().chain(['.']));
+                    out.extend(octet.format_into(&mut NumBuffer::new()).chars().chain(['.']));
                 }
                 out.pop();
             }

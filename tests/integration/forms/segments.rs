@@ -16,7 +16,7 @@ fn a_full_segment_is_no_larger_than_segment_size() {
     site.run(&["--once"]).expect(0);
     let size_of = |name: &String| site.path("warehouse").join(name).metadata().unwrap().len();
     let sizes: Vec<_> = site.files("warehouse").iter().map(size_of).collect();
-    assert!(matches!(sizes[..], [full, _] if (7 << 20..=8 << 20).contains(&full)), "{sizes:?}");
+    std::assert_matches!(sizes[..], [full, _] if (7 << 20..=8 << 20).contains(&full));
     assert_eq!(site.numbers(), Vec::from_iter(0..12_000));
 }
 

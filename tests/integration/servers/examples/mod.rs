@@ -86,5 +86,5 @@ fn requests_are_filtered_joined_routed_and_compressed() {
     );
     let table = format!("{}/{name}/user/hive/warehouse/{name}.db/requests", hdfs_url(), name = example.name);
     let files = names(&*open_hdfs(&table, "").unwrap(), "section=media/dt=20260314");
-    assert!(matches!(&files[..], [file] if file.ends_with(".tsv.snappy")), "{files:?}");
+    std::assert_matches!(&files[..], [file] if file.ends_with(".tsv.snappy"));
 }

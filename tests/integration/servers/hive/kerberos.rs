@@ -43,7 +43,7 @@ fn agent(stack: &Stack, settings: &str) -> Result<(), String> {
         .output()
         .unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("running 1 test"));
-    if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into_owned()) }
+    if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy_owned(output.stderr)) }
 }
 
 fn keytab(stack: &Stack) -> String {

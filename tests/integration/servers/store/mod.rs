@@ -31,7 +31,7 @@ fn run_as_child(variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsR
         .envs(variables)
         .output()
         .unwrap();
-    let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    let report = String::from_utf8_lossy_owned([output.stdout, output.stderr].concat());
     println!("{report}");
     assert!(output.status.success() && report.contains("1 passed"));
 }
