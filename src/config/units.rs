@@ -18,6 +18,7 @@ impl std::str::FromStr for Interval {
         match humantime::parse_duration(text) {
             Ok(duration) if duration <= LONGEST => Ok(Self(duration)),
             Ok(_) => Err(format!("{text:?} is over 100 years")),
+            Err(_) if text.starts_with('-') => Err(format!("{text:?} is below zero")),
             Err(error) => Err(format!("{text:?} is not a duration such as \"5m\" or \"7d\": {error}")),
         }
     }
@@ -47,7 +48,9 @@ impl<'de> Deserialize<'de> for Size {
             _ => None,
         };
         bytes.filter(|bytes| *bytes > 0).map(Self).ok_or_else(|| {
-            de::Error::custom(format!("{value} is not a size above zero, such as 4096 or \"16MiB\""))
+            de::Error::custom(format!(
+                "{value} is not a size above zero and under 16 EiB, such as 4096 or \"16MiB\""
+            ))
         })
     }
 }

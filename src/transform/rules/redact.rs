@@ -88,8 +88,10 @@ impl Method {
             RedactMethod::MaskAddress => {
                 let mut mask = |name: &str, bits: u32, width: u32| {
                     let mask = (bits <= width).then(|| u128::MAX.checked_shl(width - bits).unwrap_or(0));
-                    problems
-                        .check(format!("{key}.{name}"), mask.ok_or(format!("the address has {width} bits")))
+                    problems.check(
+                        format!("{key}.{name}"),
+                        mask.ok_or(format!("the address has {width} bits: keep 0 to {width}")),
+                    )
                 };
                 let ipv4 = mask("ipv4_bits", settings.ipv4_bits.unwrap_or(24), 32);
                 let ipv6 = mask("ipv6_bits", settings.ipv6_bits.unwrap_or(48), 128);

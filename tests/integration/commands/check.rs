@@ -79,10 +79,12 @@ fn an_output_that_cannot_be_written_fails_only_on_connecting() {
 #[test]
 fn a_wrong_number_is_told_what_it_should_be() {
     let index = "[pipeline.elasticsearch]\nurls = ['http://127.0.0.1:1']\nindex = 'a'\nconcurrency = -1";
-    let site = Site::new(&format!("threads = 0\nmax_read_rate = 0\n{ACCESS}hdfs.replication = 0\n{index}"));
+    let access = ACCESS.replace("\"0s", "\"-1s");
+    let site = Site::new(&format!("threads = 0\nmax_read_rate = 0\n{access}hdfs.replication = 0\n{index}"));
     site.run(&["check"])
         .expect(2)
         .saying("expected a whole number above zero")
+        .saying("\"-1s\" is below zero")
         .saying("0 is not a size above zero")
         .saying("expected a whole number from 1 to 65535")
         .saying("expected a whole number, zero or more");
